@@ -1,0 +1,1 @@
+"""Chats: their tree of turns, their storage, and the prompts that they become."""

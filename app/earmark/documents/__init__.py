@@ -1,0 +1,1 @@
+"""Turns files into text that keeps its place in the original."""

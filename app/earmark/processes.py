@@ -1,0 +1,156 @@
+"""Child processes, for native code that holds the GIL, eats memory or crashes.
+
+`multiprocessing` would import the caller's script again, which breaks scripts that have no
+`__main__` guard. A child here is a plain interpreter that runs one function, exchanges pickled
+messages over its standard streams, and ends when its parent does.
+"""
+
+import contextlib
+import ctypes
+import importlib
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import IO, Any
+
+_BOOT = "import sys; from earmark.processes import _boot; _boot(*sys.argv[1:])"
+_CLOSED = object()
+_PR_SET_PDEATHSIG = 1
+
+
+class Disconnected(Exception):
+    """The process at the other end has gone."""
+
+
+class Channel:
+    """One end of a two-way message pipe. A thread reads it, as Windows cannot poll a pipe."""
+
+    def __init__(self, outgoing: IO[bytes]) -> None:
+        self._outgoing = outgoing
+        self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def send(self, message: object) -> None:
+        try:
+            self._outgoing.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+            self._outgoing.flush()
+        except (OSError, ValueError) as error:
+            raise Disconnected from error
+
+    def receive(self, timeout: float | None = None) -> Any:
+        """The next message. Raises `TimeoutError` or `Disconnected`."""
+        try:
+            message = self._inbox.get(timeout=timeout)
+        except queue.Empty:
+            raise TimeoutError from None
+        if message is _CLOSED:
+            self._inbox.put(_CLOSED)
+            raise Disconnected
+        return message
+
+    def has_message(self) -> bool:
+        return not self._inbox.empty()
+
+    def _listen(self, incoming: IO[bytes]) -> None:
+        try:
+            with incoming, contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
+                while True:
+                    self._inbox.put(pickle.load(incoming))
+        finally:
+            self._inbox.put(_CLOSED)
+
+
+class Child(Channel):
+    """Runs `serve(channel)`, a module-level function, in a new process."""
+
+    def __init__(self, serve: Callable[[Channel], None]) -> None:
+        # -P keeps the working folder, which may hold anyone's files, off the import path.
+        command = [sys.executable, "-P", "-c", _BOOT, serve.__module__, serve.__name__]
+        started: Future[subprocess.Popen[bytes]] = Future()
+        self._complaints: deque[bytes] = deque(maxlen=20)
+        self._inbox = queue.SimpleQueue()
+        threading.Thread(target=self._run, args=(command, started), daemon=True).start()
+        self._process = started.result()
+        assert self._process.stdin
+        self._outgoing = self._process.stdin
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    def close(self, grace: float = 0) -> None:
+        """End the child, after giving it `grace` seconds to end by itself."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(grace)
+        self._process.kill()
+        self._process.wait()
+        with contextlib.suppress(OSError):
+            self._outgoing.close()
+
+    def cause_of_death(self) -> str:
+        """Why a child that disconnected ended, as a phrase for a message."""
+        self.close(grace=2)
+        status = self._process.returncode
+        if status == -9:
+            return "it was killed, which usually means that memory ran out"
+        if status < 0:
+            return f"it crashed: {signal.strsignal(-status)}"
+        last = self._complaints[-1].decode(errors="replace").strip() if self._complaints else ""
+        return f"it ended with status {status}" + (f": {last}" if last else "")
+
+    def _run(self, command: list[str], started: "Future[subprocess.Popen[bytes]]") -> None:
+        # Linux kills the child when the thread that made it ends, so the thread that listens to
+        # it for life is the one to make it.
+        pipe = subprocess.PIPE
+        try:
+            process = subprocess.Popen(
+                command,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                start_new_session=True,  # Ctrl+C is for the parent to handle
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        except OSError as error:
+            started.set_exception(error)
+            return
+        started.set_result(process)
+        assert process.stdout and process.stderr
+        threading.Thread(target=self._collect, args=(process.stderr,), daemon=True).start()
+        self._listen(process.stdout)
+        process.wait()
+
+    def _collect(self, errors: IO[bytes]) -> None:
+        with errors:
+            for line in errors:
+                self._complaints.append(line)
+
+
+def _boot(module: str, function: str) -> None:
+    if sys.platform == "linux":
+        # Ends even a child that is stuck in native code and cannot see its pipe close.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    else:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what libraries print must not land among the messages
+    channel = Channel(outgoing)
+
+    def listen() -> None:
+        channel._listen(incoming)
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    with contextlib.suppress(Disconnected):
+        getattr(importlib.import_module(module), function)(channel)
+    os._exit(0)

@@ -1,0 +1,1 @@
+"""The model catalogue, shipped as package data."""
