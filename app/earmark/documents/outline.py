@@ -1,0 +1,79 @@
+"""Follows headings and clause numbers, to say where in a document a paragraph stands."""
+
+import re
+
+from earmark.documents.pages import Block, one_line
+
+_LONGEST_HEADING = 80
+_NAMED = r"(?i:article|section|clause|schedule|annex|appendix|exhibit|§) ?(?:\d[\d.]*|[IVXLC]+\b)"
+# A capital must follow a bare number, or "2.5 million" would be a clause.
+_CLAUSE = re.compile(
+    rf"\s*(?:(?P<named>{_NAMED})(?=\s*$|[:.]?\s+[^\sa-z])"
+    r"|(?P<number>\d{1,3}(?:\.(?:0|[1-9]\d?|0[1-9])){1,4}\.?|\d{1,3}\.)"
+    r"(?P<tail>(?:\([a-z]{1,4}\))*)(?=\s+[A-ZÀ-Þ\u0391-\u042f\u4e00-\u9fff\"“(])"
+    r"|(?P<item>\((?:[a-z]|[ivx]{1,5}|[A-Z]|\d{1,2})\))(?=\s))"
+)
+
+
+def starts_clause(text: str) -> bool:
+    return _CLAUSE.match(text) is not None
+
+
+class Outline:
+    """Makes blocks of paragraphs, in order. Each gets the latest clause number or heading."""
+
+    def __init__(self) -> None:
+        self.section: str | None = None
+        self._heading: str | None = None
+        self._clause: str | None = None
+        self._items: list[tuple[str, str]] = []
+
+    def heading(self, text: str) -> Block:
+        if title := one_line(text):
+            match = _CLAUSE.match(title)
+            self._clause = _number(match) if match else None
+            self._items = []
+            if len(title) > _LONGEST_HEADING:
+                title = title[: _LONGEST_HEADING - 1].rstrip() + "…"
+            self.section = self._heading = title
+        return Block(text, self.section)
+
+    def paragraph(self, text: str) -> Block:
+        """A paragraph whose number, if it has one, was typed."""
+        match = _CLAUSE.match(text)
+        if match is None:
+            return Block(text, self.section)
+        if match["item"]:
+            self._enter(match["item"])
+            if self._clause:
+                self.section = self._clause + "".join(item for _, item in self._items)
+            return Block(text, self.section)
+        return self.clause(text, _number(match) or "")
+
+    def clause(self, text: str, number: str) -> Block:
+        """A paragraph whose full number is known, such as "12.3(b)"."""
+        self._clause, self._items = number, []
+        if number.isalnum() and self._heading:
+            # Many lists have an item 2. It says nothing of the text after the list either.
+            self.section = self._heading
+            self._clause = f"{self._heading}, {number}"
+            return Block(text, self._clause)
+        self.section = number
+        return Block(text, number)
+
+    def _enter(self, item: str) -> None:
+        mark = item[1:-1]
+        kind = "digit" if mark.isdigit() else "capital" if mark.isupper() else "letter"
+        follows = len(mark) == 1 and ("letter", f"({chr(ord(mark) - 1)})") in self._items
+        if not mark.strip("ivx") and not follows:  # (i) is a letter only after (h)
+            kind = "roman"
+        kinds = [known for known, _ in self._items]
+        if kind in kinds:
+            del self._items[kinds.index(kind) :]
+        self._items.append((kind, item))
+
+
+def _number(match: re.Match[str]) -> str | None:
+    if match["item"]:
+        return None
+    return (match["named"] or match["number"]).rstrip(".") + (match["tail"] or "")

@@ -1,0 +1,81 @@
+"""Joins a reader's blocks of text into a page whose passages know their place."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from earmark.documents.document import Box, Page, Passage
+
+LONGEST_PASSAGE = 1500
+
+# Controls, soft hyphens, invisible spaces and direction marks cost tokens and hide words from
+# search. Joiners stay, as Persian and emoji are spelled with them.
+_UNSEEN = "\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff"
+_SHAPED = "\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fd5"  # ligatures, Arabic forms, Kangxi radicals
+_BREAKS = "\r\x0b\x0c\x85\u2028\u2029"
+_ODD = re.compile(
+    f"(?P<drop>[{_UNSEEN}\ufffe\uffff]+)|(?P<shaped>[{_SHAPED}]+)|(?P<line>\r\n|[{_BREAKS}])"
+    "|(?P<space>[\xa0\u2000-\u200a\u202f])|[\ud800-\udfff]"
+)
+_CUTS = [re.compile(cut, re.S) for cut in (r".*[.!?]\n", r".*(?:[.!?]\s|。)", r".*\n", r".*\s")]
+
+
+@dataclass(frozen=True)
+class Block:
+    """A paragraph, clause or table row that is not yet on a page."""
+
+    text: str
+    section: str | None = None
+    boxes: tuple[Box, ...] = ()
+    gap: str = "\n"
+    """What parts it from the block before."""
+
+
+def clean(text: str) -> str:
+    """Text with plain letters, spaces and line ends, which UTF-8 can hold."""
+    if text.isprintable() and text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ODD.sub(_plain, text))
+
+
+def one_line(text: str) -> str:
+    return " ".join(clean(text).split())
+
+
+def build_page(number: int | None, blocks: Iterable[Block], *, ocr: bool = False) -> Page:
+    parts: list[str] = []
+    passages: list[Passage] = []
+    length = 0
+    for block in blocks:
+        text = clean(block.text).rstrip().lstrip("\n")
+        if not text:
+            continue
+        if parts:
+            parts.append(block.gap)
+            length += len(block.gap)
+        section = one_line(block.section) if block.section else None
+        for start, end in _spans(text):
+            passages.append(Passage(length + start, length + end, section, block.boxes))
+        parts.append(text)
+        length += len(text)
+    return Page(number, "".join(parts), ocr, tuple(passages))
+
+
+def _plain(match: re.Match[str]) -> str:
+    if match.lastgroup == "shaped":
+        return unicodedata.normalize("NFKC", match[0])
+    return {"drop": "", "line": "\n", "space": " ", None: "\ufffd"}[match.lastgroup]
+
+
+def _spans(text: str) -> Iterator[tuple[int, int]]:
+    """Cuts a block that is too long to cite, at the end of a sentence where there is one."""
+    start = 0
+    while len(text) - start > LONGEST_PASSAGE:
+        earliest, latest = start + LONGEST_PASSAGE // 3, start + LONGEST_PASSAGE
+        cuts = (cut.match(text, earliest, latest) for cut in _CUTS)
+        end = next((cut.end() for cut in cuts if cut), latest)
+        if piece := text[start:end].rstrip():
+            yield start, start + len(piece)
+        start = end
+    yield start, len(text)

@@ -1,0 +1,52 @@
+"""What every reader takes, gives back and raises."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from earmark.documents import limits
+from earmark.documents.document import Page
+from earmark.errors import EarmarkError
+
+DAMAGED = "The file is damaged or cut off: get a new copy, or open it and save it again."
+PROTECTED = "The file is protected by a password: save a copy without one."
+TOO_MUCH_TEXT = (
+    f"The file holds more than {limits.CHARACTERS:,} characters: split it into smaller files."
+)
+
+
+class Unreadable(EarmarkError):
+    """A file gives no text. The message is one sentence, with the cause and the way out."""
+
+
+class Locked(Unreadable):
+    """The right password would open the file."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """The bytes of a file or an attachment."""
+
+    data: bytes
+    suffix: str = ""
+    """In lower case. It only chooses among the kinds of plain text, which have no signature."""
+    password: str | None = None
+    on_page: Callable[[int, int], None] = lambda done, total: None
+    depth: int = 0
+    """How many messages it is wrapped in."""
+
+
+@dataclass(frozen=True)
+class Content:
+    """The part of a `Document` that comes from the bytes alone."""
+
+    pages: tuple[Page, ...]
+    warnings: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()
+
+
+def check_page_count(count: int) -> None:
+    if count > limits.PAGES:
+        raise Unreadable(
+            f"The file has {count:,} pages, and the limit is {limits.PAGES:,}: "
+            "split it into smaller files."
+        )
