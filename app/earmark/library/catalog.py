@@ -1,0 +1,40 @@
+"""The models that Earmark offers by name."""
+
+import functools
+import tomllib
+from dataclasses import dataclass
+from importlib import resources
+
+DEFAULT = "qwen3-1.7b"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model on Hugging Face. `folder` is its place in the repository; "" is the top."""
+
+    name: str
+    title: str
+    repository: str
+    revision: str
+    folder: str
+    download_bytes: int
+    licence: str
+    context: int
+    summary: str
+
+
+@functools.cache
+def entries() -> tuple[Entry, ...]:
+    """The catalogue, in order of preference."""
+    text = resources.files("earmark.models").joinpath("catalog.toml").read_text(encoding="utf-8")
+    return tuple(Entry(**table) for table in tomllib.loads(text)["model"])
+
+
+def find(name: str) -> Entry | None:
+    return next((entry for entry in entries() if entry.name == name), None)
+
+
+def after(name: str) -> Entry | None:
+    """The model to offer when this one cannot be had."""
+    pairs = zip(entries(), entries()[1:], strict=False)
+    return next((following for entry, following in pairs if entry.name == name), None)

@@ -1,0 +1,122 @@
+"""Turns a safetensors checkpoint into an ONNX Runtime GenAI folder, without PyTorch."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import onnx_ir as ir
+from tokenizers import Tokenizer
+
+from earmark.errors import EarmarkError
+from earmark.library import layout
+from earmark.library.architecture import Architecture, read_architecture
+from earmark.library.graph import build_graph
+from earmark.library.jsonfile import read_object
+from earmark.library.safetensors import list_tensors
+from earmark.library.weights import Precision, Weights
+from earmark.progress import Report, ignore
+
+
+def convert(
+    checkpoint: Path, out: Path, *, precision: Precision = "int8", report: Report = ignore
+) -> None:
+    """Write the graph, its weights, genai_config.json and the tokenizer's files into `out`."""
+    try:
+        architecture = read_architecture(checkpoint)
+        tensors = list_tensors(checkpoint)
+        config = _genai_config(architecture, _special_tokens(checkpoint, architecture.vocabulary))
+        out.mkdir(parents=True, exist_ok=True)
+        with (out / layout.WEIGHTS).open("wb") as file:
+            weights = Weights(tensors, file, precision, report)
+            model = build_graph(architecture, weights)
+            weights.finish()
+        ir.save(model, out / layout.GRAPH)
+        for name in (*layout.TOKENIZER_FILES, *layout.LICENCE_FILES):
+            if (checkpoint / name).is_file():
+                shutil.copyfile(checkpoint / name, out / name)
+        # Last, because it is what makes a folder look like a model.
+        (out / layout.GENAI_CONFIG).write_text(json.dumps(config, indent=2), encoding="utf-8")
+    except OSError as error:
+        raise EarmarkError(f"Cannot convert the model: {error}.") from error
+
+
+def _special_tokens(checkpoint: Path, vocabulary: int) -> dict[str, Any]:
+    """Publishers name the end-of-turn token in any one of three files, so all three count."""
+    tokenizer = _read_tokenizer(checkpoint)
+    if (highest := max(tokenizer.get_vocab().values(), default=0)) >= vocabulary:
+        raise EarmarkError(
+            f"The tokenizer has ids up to {highest}, but the model knows only {vocabulary} tokens."
+        )
+    configs = [
+        read_object(checkpoint / layout.GENERATION_CONFIG, optional=True),
+        read_object(checkpoint / layout.CHECKPOINT_CONFIG),
+    ]
+    texts = read_object(checkpoint / layout.TOKENIZER_CONFIG, optional=True)
+
+    def ids(role: str) -> list[int]:
+        found = []
+        for config in configs:
+            value = config.get(f"{role}_token_id")
+            found += value if isinstance(value, list) else [value]
+        text = texts.get(f"{role}_token")
+        text = text.get("content") if isinstance(text, dict) else text
+        if isinstance(text, str):
+            found.append(tokenizer.token_to_id(text))
+        # Configs say "none" with null or -1.
+        return list(dict.fromkeys(i for i in found if type(i) is int and 0 <= i < vocabulary))
+
+    ends = ids("eos")
+    if not ends:
+        raise EarmarkError("The model names no end token, so its replies would never stop.")
+    return {
+        "bos_token_id": (ids("bos") or ends)[0],
+        "eos_token_id": ends,
+        "pad_token_id": (ids("pad") or ends)[0],
+    }
+
+
+def _read_tokenizer(checkpoint: Path) -> Tokenizer:
+    if not (checkpoint / layout.TOKENIZER).is_file():
+        raise EarmarkError(f"The model has no {layout.TOKENIZER}.")
+    content = (checkpoint / layout.TOKENIZER).read_bytes()
+    try:
+        return Tokenizer.from_buffer(content)
+    except ValueError as error:
+        raise EarmarkError(f"The model's {layout.TOKENIZER} is damaged: {error}.") from error
+
+
+def _genai_config(model: Architecture, special_tokens: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "model": {
+            "type": model.family,
+            "context_length": model.context,
+            "vocab_size": model.vocabulary,
+            **special_tokens,
+            "decoder": {
+                "filename": layout.GRAPH,
+                "session_options": {"provider_options": []},
+                "hidden_size": model.hidden_size,
+                "head_size": model.head_size,
+                "num_attention_heads": model.heads,
+                "num_key_value_heads": model.kv_heads,
+                "num_hidden_layers": model.layers,
+                "inputs": {
+                    "input_ids": "input_ids",
+                    "attention_mask": "attention_mask",
+                    "past_key_names": "past_key_values.%d.key",
+                    "past_value_names": "past_key_values.%d.value",
+                },
+                "outputs": {
+                    "logits": "logits",
+                    "present_key_names": "present.%d.key",
+                    "present_value_names": "present.%d.value",
+                },
+            },
+        },
+        "search": {
+            "do_sample": False,
+            "max_length": model.context,
+            "past_present_share_buffer": True,
+        },
+    }
