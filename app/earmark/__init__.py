@@ -1,7 +1,24 @@
 """Earmark: chat about documents with a model that runs on this computer."""
 
+import importlib
 import os
+from typing import TYPE_CHECKING
+
+from earmark.errors import EarmarkError
 
 # The runtime's wheels report usage unless this is set before they load. Children inherit it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+__all__ = ["Assistant", "Chat", "EarmarkError", "Reply"]
+
+if TYPE_CHECKING:
+    from earmark.api import Assistant, Chat
+    from earmark.chat.reply import Reply
+else:
+
+    def __getattr__(name: str) -> object:
+        # Every child process imports this package, and needs none of the API.
+        if name in __all__:
+            return getattr(importlib.import_module("earmark.api"), name)
+        raise AttributeError(f"module 'earmark' has no attribute {name!r}")

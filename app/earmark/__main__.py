@@ -1,0 +1,5 @@
+import sys
+
+from earmark.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,191 @@
+"""The Python API. `earmark` exports it; every other module may change between releases."""
+
+import contextlib
+import logging
+import os
+import time
+from collections.abc import Generator, Iterable, Iterator
+from pathlib import Path
+from typing import Self
+
+from earmark.chat.controller import Controller
+from earmark.chat.model import ModelHost
+from earmark.chat.papers import read_named
+from earmark.chat.reply import Reply
+from earmark.chat.store import Store
+from earmark.chat.writer import Streamed
+from earmark.errors import EarmarkError
+from earmark.paths import Paths
+from earmark.progress import ignore
+from earmark.settings import Settings, load_settings
+
+_log = logging.getLogger("earmark")
+PathLike = str | os.PathLike[str]
+
+
+class Assistant:
+    """One model and the user's stored chats, for one thread at a time.
+
+    What is left as None follows the user's settings. A catalogue model that is not installed is
+    downloaded. The model loads at the first question, and stays until `close`.
+    """
+
+    def __init__(
+        self,
+        model: str | None = None,
+        *,
+        context: int | None = None,
+        device: str | None = None,
+        threads: int | None = None,
+        saved_cache: bool | None = None,
+    ) -> None:
+        paths = Paths.locate()
+        settings = load_settings(paths.settings).overridden(
+            model=model, context=context, device=device, threads=threads, saved_cache=saved_cache
+        )
+        self._host = ModelHost(paths, settings)
+        self._host.install_if_missing(ignore, _log.warning)
+        self._controllers: dict[bool, Controller] = {}
+        self._turn: Generator[object, None, None] | None = None
+        self._closed = False
+
+    def new_chat(
+        self,
+        documents: PathLike | Iterable[PathLike] = (),
+        *,
+        system: str | None = None,
+        grounding: str | None = None,
+        temporary: bool = False,
+    ) -> "Chat":
+        """`documents` are files or folders. A `temporary` chat writes nothing to disk."""
+        Settings().overridden(system_prompt=system, grounding=grounding)  # refuses bad values
+        controller, began = self._controller(temporary), time.perf_counter()
+        paths = [documents] if isinstance(documents, str | os.PathLike) else documents
+        batch = read_named([Path(path) for path in paths])
+        chat = controller.store.create(system=system, grounding=grounding)
+        controller.papers.attach(chat, batch)
+        return Chat(self, chat, temporary, time.perf_counter() - began)
+
+    def open_chat(self, chat_id: str) -> "Chat":
+        self._controller(temporary=False).store.chat(chat_id)
+        return Chat(self, chat_id, temporary=False)
+
+    def close(self) -> None:
+        """Finish saving, and unload the model."""
+        self._end_turn()
+        self._closed = True
+        self._host.unload()
+        for controller in self._controllers.values():
+            controller.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _controller(self, temporary: bool) -> Controller:
+        if self._closed:
+            raise EarmarkError("This assistant has been closed. Make a new one.")
+        if temporary not in self._controllers:
+            store = Store(None if temporary else self._host.paths.database)
+            self._controllers[temporary] = Controller(store, self._host)
+        return self._controllers[temporary]
+
+    def _end_turn(self) -> None:
+        """A stream that was left, but is still referred to, must let go of the model."""
+        if self._turn:
+            self._turn.close()
+
+
+class Chat:
+    """A conversation, from `Assistant.new_chat` or `Assistant.open_chat`."""
+
+    def __init__(
+        self, assistant: Assistant, chat_id: str, temporary: bool, reading_seconds: float = 0
+    ) -> None:
+        self.id = chat_id
+        self._assistant, self._temporary = assistant, temporary
+        self._reading_seconds = reading_seconds
+
+    @property
+    def documents(self) -> list[str]:
+        """The names of the chat's documents."""
+        store = self._assistant._controller(self._temporary).store
+        return [attachment.name for attachment in store.attachments.of(self.id)]
+
+    @property
+    def last_reply(self) -> Reply | None:
+        """The reply that ends the current branch, such as the one that `stream` just wrote."""
+        branch = self._assistant._controller(self._temporary).store.chat(self.id).branch
+        return branch[-1].reply if branch else None
+
+    def ask(
+        self,
+        question: str,
+        *,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        top_p: float | None = None,
+        top_k: int | None = None,
+        seed: int | None = None,
+    ) -> Reply:
+        *_, reply = self._run(question, temperature, max_tokens, top_p, top_k, seed)
+        assert isinstance(reply, Reply)
+        return reply
+
+    def stream(
+        self,
+        question: str,
+        *,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        top_p: float | None = None,
+        top_k: int | None = None,
+        seed: int | None = None,
+    ) -> Iterator[str]:
+        """The reply in pieces. Leaving the loop stops it, and keeps what was yielded."""
+        events = self._run(question, temperature, max_tokens, top_p, top_k, seed)
+        with contextlib.closing(events):
+            for event in events:
+                if isinstance(event, Streamed) and event.text:
+                    yield event.text
+
+    def rewind(self, to: int) -> None:
+        """Keep the first `to` turns as the current branch. The others stay stored."""
+        self._idle().store.rewind(self.id, to)
+
+    def remove_turn(self, number: int) -> None:
+        """Go on in a branch without this turn, counted from 1."""
+        self._idle().store.remove_turn(self.id, number)
+
+    def add_document(self, path: PathLike, *, password: str | None = None) -> None:
+        """Add a file or a folder, or read a changed file again."""
+        controller, began = self._idle(), time.perf_counter()
+        controller.papers.attach(self.id, read_named([Path(path)], lambda _: password))
+        self._reading_seconds += time.perf_counter() - began
+
+    def remove_document(self, name: PathLike) -> None:
+        self._idle().papers.detach(self.id, os.fspath(name))
+
+    def _idle(self) -> Controller:
+        self._assistant._end_turn()
+        return self._assistant._controller(self._temporary)
+
+    def _run(
+        self,
+        question: str,
+        temperature: float | None,
+        max_tokens: int | None,
+        top_p: float | None,
+        top_k: int | None,
+        seed: int | None,
+    ) -> Generator[object, None, None]:
+        controller = self._idle()
+        settings = controller.host.settings.overridden(
+            temperature=temperature, max_tokens=max_tokens, top_p=top_p, top_k=top_k, seed=seed
+        )
+        seconds, self._reading_seconds = self._reading_seconds, 0
+        turn = controller.ask(self.id, question, settings=settings, reading_seconds=seconds)
+        self._assistant._turn = turn
+        return turn

@@ -1,0 +1,137 @@
+"""The stored text of each chat's documents, and the saved cache blocks that depend on it."""
+
+import dataclasses
+import hashlib
+import json
+import os
+import sqlite3
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from earmark.chat.database import Database
+from earmark.chat.tree import Attachment
+from earmark.documents.document import Document, Failure, Page, Passage
+from earmark.errors import EarmarkError
+
+
+class Attachments:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def of(self, chat: str) -> tuple[Attachment, ...]:
+        with self._database.reading() as db:
+            rows = db.execute(
+                "SELECT a.*, digest, receipt_json FROM attachments a"
+                " LEFT JOIN documents d ON d.id = a.document WHERE chat = ? ORDER BY a.id",
+                (chat,),
+            )
+            return tuple(_attachment(row) for row in rows)
+
+    def add(self, chat: str, outcome: Document | Failure, *, replacing: int | None = None) -> None:
+        """Attach a file under a name of its own, or give an attachment its new content."""
+        failure = outcome if isinstance(outcome, Failure) else None
+        with self._database.writing() as db:
+            document = _keep(db, outcome) if isinstance(outcome, Document) else None
+            content = (document, failure and failure.reason, bool(failure and failure.locked))
+            if replacing is not None:
+                db.execute(
+                    "UPDATE attachments SET document = ?, failure = ?, locked = ? WHERE id = ?",
+                    (*content, replacing),
+                )
+                return
+            name, copy = outcome.name, 1
+            taken = "SELECT 1 FROM attachments WHERE chat = ? AND name = ?"
+            while db.execute(taken, (chat, name)).fetchone():
+                copy += 1
+                name = f"{outcome.name} ({copy})"
+            db.execute(
+                "INSERT INTO attachments (chat, name, path, document, failure, locked)"
+                " VALUES (?, ?, ?, ?, ?, ?)",
+                (chat, name, os.fsencode(outcome.path), *content),
+            )
+
+    def remove(self, attachment: Attachment) -> None:
+        with self._database.writing() as db:
+            db.execute("DELETE FROM attachments WHERE id = ?", (attachment.id,))
+
+    def document(self, attachment: Attachment) -> Document:
+        """The text as it was read, wherever the file has gone since."""
+        with self._database.reading() as db:
+            query = "SELECT pages_json FROM documents WHERE id = ?"
+            row = db.execute(query, (attachment.document,)).fetchone()
+        if row is None:
+            raise EarmarkError(f"There is no text for {attachment.name}.")
+        # One page a line: decoding a long document in one call would hold the GIL throughout.
+        pages = tuple(_page(json.loads(line)) for line in row[0].split("\n"))
+        a = attachment
+        return Document(a.name, a.path, a.digest, pages, a.warnings, a.unread)
+
+    def drop_unused(self) -> list[int]:
+        """Delete the texts that no chat has any more, and give their ids."""
+        with self._database.writing() as db:
+            unused = "documents WHERE NOT EXISTS (SELECT 1 FROM attachments WHERE document = documents.id)"
+            dropped = [row[0] for row in db.execute(f"SELECT id FROM {unused}")]
+            db.execute(f"DELETE FROM {unused}")
+            return dropped
+
+    def hold_blocks(self, chat: str, blocks: Iterable[tuple[str, int]]) -> None:
+        """Note each block's name, and the id of the last attachment that it may depend on."""
+        with self._database.writing() as db:
+            db.executemany(
+                "INSERT OR IGNORE INTO held_blocks VALUES (?, ?, ?)",
+                ((chat, name, reach) for name, reach in blocks),
+            )
+
+    def release_blocks(self, chat: str, *, from_attachment: int = 0) -> list[str]:
+        """Let go of a chat's blocks, and name those that no other chat holds."""
+        with self._database.writing() as db:
+            mine = "held_blocks WHERE chat = ? AND reach >= ?"
+            names = [r[0] for r in db.execute(f"SELECT block FROM {mine}", (chat, from_attachment))]
+            db.execute(f"DELETE FROM {mine}", (chat, from_attachment))
+            held = "SELECT 1 FROM held_blocks WHERE block = ?"
+            return [name for name in names if not db.execute(held, (name,)).fetchone()]
+
+
+def _keep(db: sqlite3.Connection, document: Document) -> int:
+    pages = "\n".join(json.dumps(dataclasses.asdict(p), ensure_ascii=False) for p in document.pages)
+    receipt = json.dumps(
+        {
+            "characters": len(document.text),
+            "pages": sum(page.number is not None for page in document.pages),
+            "ocr_pages": sum(page.ocr for page in document.pages),
+            "unread": document.unread,
+            "warnings": document.warnings,
+        }
+    )
+    content_hash = hashlib.sha256((document.digest + receipt + pages).encode()).hexdigest()
+    db.execute(
+        "INSERT OR IGNORE INTO documents (content_hash, digest, receipt_json, pages_json)"
+        " VALUES (?, ?, ?, ?)",
+        (content_hash, document.digest, receipt, pages),
+    )
+    return int(
+        db.execute("SELECT id FROM documents WHERE content_hash = ?", (content_hash,)).fetchone()[0]
+    )
+
+
+def _attachment(row: sqlite3.Row) -> Attachment:
+    receipt = json.loads(row["receipt_json"] or "{}")
+    return Attachment(
+        id=row["id"],
+        name=row["name"],
+        path=Path(os.fsdecode(row["path"])),
+        failure=row["failure"],
+        locked=bool(row["locked"]),
+        document=row["document"],
+        digest=row["digest"] or "",
+        **{key: tuple(v) if isinstance(v, list) else v for key, v in receipt.items()},
+    )
+
+
+def _page(fields: dict[str, Any]) -> Page:
+    passages = tuple(
+        Passage(p["start"], p["end"], p["section"], tuple(map(tuple, p["boxes"])))
+        for p in fields["passages"]
+    )
+    return Page(fields["number"], fields["text"], fields["ocr"], passages)

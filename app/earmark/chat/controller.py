@@ -1,0 +1,238 @@
+"""Runs turns. The window, the command line and the Python API all ask through here."""
+
+import bisect
+import contextlib
+import time
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+
+from earmark.chat.model import ModelHost
+from earmark.chat.papers import Papers, changed_originals
+from earmark.chat.prompt import Layout, Prompter
+from earmark.chat.reply import Coverage, Reply, Seconds
+from earmark.chat.store import Store
+from earmark.chat.tree import Chat
+from earmark.chat.writer import ReplyWriter, Streamed
+from earmark.engine.messages import Finish, Finished, Holding, Job, Reading, Sampling, Stop, Words
+from earmark.errors import Cancelled, EarmarkError
+from earmark.progress import Progress
+from earmark.settings import Settings
+
+_EVERY_ATTACHMENT = 2**62
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The question is committed, as this turn."""
+
+    turn: int
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """How the next prompt will fill the context, in tokens, before its question is added."""
+
+    model: str
+    device: str
+    context: int
+    documents: int
+    history: int
+    coverage: Coverage
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+
+
+def never() -> bool:
+    return False
+
+
+class Controller:
+    """For one thread at a time. `stop` is polled about every 50 ms, and must stay true once it is."""
+
+    def __init__(self, store: Store, host: ModelHost) -> None:
+        self.store, self.host = store, host
+        self.papers = Papers(store, host)
+        self._prompter: Prompter | None = None
+        self._layout: tuple[object, Layout] | None = None
+
+    def ask(
+        self,
+        chat: str,
+        question: str,
+        *,
+        instead_of: int | None = None,
+        settings: Settings | None = None,
+        stop: Stop = never,
+        reading_seconds: float = 0,
+    ) -> Generator[Asked | Progress | Streamed | Reply, None, None]:
+        """One turn, ending in its `Reply`. However it ends, the question and the words are stored.
+
+        With `instead_of`, it starts a branch beside that turn: an edit, or a regeneration.
+        `settings` apply to this turn alone. `reading_seconds` were spent on its files.
+        """
+        settings, question = settings or self.host.settings, question.strip()
+        if not question:
+            raise EarmarkError("The question is empty.")
+        snapshot = self.store.chat(chat)
+        parent = snapshot.head if instead_of is None else snapshot.turns[instead_of].parent
+        history = snapshot.path_to(parent)
+        turn = self.store.add_turn(chat, parent, question)
+        writer = ReplyWriter(self.store, turn)
+        finish: Finish = "cancelled"
+        model = device = ""
+        coverage, load_seconds, error = Coverage(), 0.0, None
+        notices: list[str] = []
+        began = time.perf_counter()
+        try:
+            yield Asked(turn)
+            prompter = yield from self._load(settings, stop)
+            began = time.perf_counter() - reading_seconds
+            load_seconds, notices = self.host.take_news()
+            loaded = prompter.model.engine.loaded
+            model, device = prompter.model.name, loaded.device
+            layout = self._lay_out(prompter, snapshot, settings)
+            prompt = prompter.ask(layout, history, question)
+            coverage = prompt.coverage
+            notices += _notices(snapshot, coverage, history[-1].dropped if history else 0)
+            dropped = coverage.dropped_turns
+            self.store.begin_reply(turn, tokenizer=loaded.tokenizer, dropped=dropped, excerpts=[])
+            writer.opens_thinking = prompter.opens_thinking
+            events = self._run(chat, prompter, layout, prompt.tokens, _sampling(settings), stop)
+            with contextlib.closing(events):
+                for event in events:
+                    if isinstance(event, Reading):
+                        writer.reading = event
+                        yield _progress(event)
+                    elif isinstance(event, Finished):
+                        finish = event.reason
+                        notices += event.notices
+                    elif gained := writer.add(event):
+                        yield gained
+            if finish == "length" and len(prompt.tokens) + settings.max_tokens > prompter.context:
+                notices.append("The reply filled the model's context, and ends there.")
+        except Cancelled:
+            pass
+        except EarmarkError as failure:
+            error = str(failure)
+            self.host.forget_if_dead()
+            raise
+        finally:
+            rest = writer.end()
+            first = writer.first_token_at and round(writer.first_token_at - began, 3)
+            seconds = Seconds(round(load_seconds, 3), first, round(time.perf_counter() - began, 3))
+            reply = Reply(
+                chat, len(history) + 1, writer.text, finish, model, device,
+                writer.counts, seconds, coverage, notices=notices, thinking=writer.thinking,
+            )  # fmt: skip
+            self.store.finish_reply(turn, reply, error)
+        if rest:
+            yield rest
+        yield reply
+
+    def read_ahead(
+        self, chat: str, *, stop: Stop = never
+    ) -> Generator[Outlook | Progress | Notice, None, None]:
+        """Do all that the next turn needs but its question, so that it is done while idle."""
+        try:
+            settings = self.host.settings
+            prompter = yield from self._load(settings, stop)
+            yield from map(Notice, self.host.take_news()[1])
+            snapshot = self.store.chat(chat)
+            layout = self._lay_out(prompter, snapshot, settings)
+            prompt = prompter.ahead(layout, snapshot.branch)
+            yield Outlook(
+                prompter.model.name,
+                prompter.model.engine.loaded.device,
+                prompter.context,
+                layout.tokens,
+                len(prompt.tokens) - layout.tokens,
+                prompt.coverage,
+            )
+            if not prompt.tokens or stop():
+                return
+            events = self._run(chat, prompter, layout, prompt.tokens, None, stop)
+            with contextlib.closing(events):
+                for event in events:
+                    if isinstance(event, Reading):
+                        yield _progress(event)
+                    elif isinstance(event, Finished):
+                        yield from map(Notice, event.notices)
+        except Cancelled:
+            pass
+        except EarmarkError:
+            self.host.forget_if_dead()
+            raise
+
+    def _load(self, settings: Settings, stop: Stop) -> Generator[Progress, None, Prompter]:
+        if not (model := self.host.running):
+            yield Progress("Loading the model")
+            model = self.host.load(stop)
+        old = self._prompter
+        if not old or old.model is not model or old.thinking != settings.thinking:
+            self._prompter = old = Prompter(model, thinking=settings.thinking)
+        return old
+
+    def _lay_out(self, prompter: Prompter, chat: Chat, settings: Settings) -> Layout:
+        system = settings.system_prompt if chat.system is None else chat.system
+        key = (prompter, system, chat.attachments)
+        if not self._layout or self._layout[0] != key:
+            layout = prompter.lay_out(system, chat.attachments, self.store.attachments.document)
+            self._layout = key, layout
+        return self._layout[1]
+
+    def _run(
+        self,
+        chat: str,
+        prompter: Prompter,
+        layout: Layout,
+        tokens: list[int],
+        sampling: Sampling | None,
+        stop: Stop,
+    ) -> Generator[Reading | Words | Finished, None, None]:
+        job = Job(tokens, layout.tokens, sampling, not self.store.temporary, prompter.turn_glue)
+        abandoned = False
+        events = prompter.model.engine.run(job, lambda: abandoned or stop())
+        with contextlib.closing(events):
+            for event in events:
+                if isinstance(event, Holding):
+                    self.store.attachments.hold_blocks(chat, _reach(event, layout))
+                elif not abandoned:
+                    try:
+                        yield event
+                    except GeneratorExit:  # go on to the end, to learn of the last blocks
+                        abandoned = True
+
+
+def _reach(holding: Holding, layout: Layout) -> Iterator[tuple[str, int]]:
+    """Each block with the last attachment that it may depend on."""
+    for name, end in holding.blocks:
+        inside = bisect.bisect_left(layout.starts, (end,))
+        if end > layout.tokens:
+            yield name, _EVERY_ATTACHMENT
+        else:
+            yield name, layout.starts[inside - 1][1] if inside else 0
+
+
+def _sampling(settings: Settings) -> Sampling:
+    s = settings
+    return Sampling(s.temperature, s.top_p, s.top_k, s.seed, s.max_tokens)
+
+
+def _progress(reading: Reading) -> Progress:
+    total = reading.computed + reading.remaining
+    return Progress("Reading", reading.computed, total, "tokens", reading.seconds_left)
+
+
+def _notices(chat: Chat, coverage: Coverage, dropped_before: int) -> list[str]:
+    notices = [
+        f"{attachment.name} has changed since it was read, and this reply uses the earlier text. "
+        "Add the file again to read the new one."
+        for attachment in changed_originals(chat.attachments)
+    ]
+    if (dropped := coverage.dropped_turns) > dropped_before:
+        turns = "turn" if dropped == 1 else f"{dropped} turns"
+        notices.append(f"The context is full, so the model no longer sees the first {turns}.")
+    return notices

@@ -1,0 +1,131 @@
+"""A chat's current branch as a file to hand over. Of its documents, only cited passages go in."""
+
+import dataclasses
+import html
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from earmark.chat.markup import inert_markdown, literal_markdown, markdown_parser
+from earmark.chat.reply import describe_place
+from earmark.chat.tree import Chat, Turn
+from earmark.errors import EarmarkError
+from earmark.paths import write_atomically
+
+SUFFIXES = (".md", ".html", ".json", ".pdf")
+
+_PAGE = """<!DOCTYPE html>
+<html><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>
+body {{ font-family: sans-serif; max-width: 46em; margin: 2em auto; padding: 0 1em; }}
+h2, .question {{ white-space: pre-wrap; }}
+.question {{ font-weight: bold; margin-top: 28px; }}
+.note {{ color: #5f6670; font-size: small; }}
+pre {{ background: #f3f4f6; padding: 8px; white-space: pre-wrap; }}
+table {{ border-collapse: collapse; }}
+th, td {{ border: 1px solid #c8ccd2; padding: 4px 8px; }}
+</style></head><body>
+{body}
+</body></html>
+"""
+
+
+def export_chat(chat: Chat, out: Path, print_pdf: Callable[[str], bytes]) -> None:
+    """`print_pdf` lays out HTML. It is passed in because only the window's package has Qt."""
+    if any(out.resolve() == attachment.path.resolve() for attachment in chat.attachments):
+        raise EarmarkError(f"{out} is one of this chat's documents. Export to another name.")
+    match out.suffix.lower():
+        case ".md":
+            content = to_markdown(chat).encode()
+        case ".html":
+            content = to_html(chat).encode()
+        case ".json":
+            content = json.dumps(to_json(chat), ensure_ascii=False, indent=2).encode()
+        case ".pdf":
+            content = print_pdf(to_html(chat))
+        case _:
+            raise EarmarkError(
+                f"Cannot export to {out.name}: end its name in {', '.join(SUFFIXES)}."
+            )
+    write_atomically(out, content)
+
+
+def to_json(chat: Chat) -> dict[str, Any]:
+    return {
+        "id": chat.id,
+        "title": chat.title,
+        "documents": [attachment.name for attachment in chat.attachments],
+        "branches": chat.branches,
+        "turns": [
+            {
+                "question": turn.question,
+                "text": turn.text,
+                "finish": turn.finish or "cancelled",
+                "sources": [dataclasses.asdict(s) for s in turn.reply.sources]
+                if turn.reply
+                else [],
+                "notes": caveats(turn),
+            }
+            for turn in chat.branch
+        ],
+    }
+
+
+def to_markdown(chat: Chat) -> str:
+    parts = [f"# {literal_markdown(chat.title)}", *map(literal_markdown, _documents(chat))]
+    for number, turn in enumerate(chat.branch, 1):
+        question = "\n".join(f"> {line}" for line in literal_markdown(turn.question).split("\n"))
+        parts += [f"## Turn {number}", question, inert_markdown(_closed(turn.text))]
+        parts += [f"- {literal_markdown(' '.join(note.split()))}" for note in _notes(turn)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def to_html(chat: Chat) -> str:
+    def paragraph(kind: str, text: str) -> str:
+        return f'<p class="{kind}">{html.escape(text)}</p>'
+
+    parser, title = markdown_parser(), html.escape(chat.title)
+    parts = [f"<h1>{title}</h1>", *(paragraph("note", line) for line in _documents(chat))]
+    for turn in chat.branch:
+        parts += [paragraph("question", turn.question), parser.render(turn.text)]
+        parts += [paragraph("note", note) for note in _notes(turn)]
+    return _PAGE.format(title=title, body="\n".join(parts))
+
+
+def caveats(turn: Turn) -> list[str]:
+    """What a reader should know before relying on a stored reply."""
+    endings = {
+        None: "This reply is incomplete: Earmark closed while writing it.",
+        "cancelled": "This reply was stopped.",
+        "length": "This reply reached its length limit.",
+    }
+    notes = [turn.error or endings.get(turn.finish)]
+    if turn.withdrawn:
+        notes.append(
+            f"This reply drew on {turn.withdrawn}, which has since been removed or changed. "
+            "The model no longer sees it."
+        )
+    return [note for note in notes if note]
+
+
+def _documents(chat: Chat) -> list[str]:
+    names = ", ".join(attachment.name for attachment in chat.attachments)
+    return [f"Documents: {names}"] if names else []
+
+
+def _notes(turn: Turn) -> Iterator[str]:
+    yield from caveats(turn)
+    if reply := turn.reply:
+        yield from (f"{d.name}: {d.note}" for d in reply.coverage.documents if d.note)
+        yield from (f"{describe_place(source)}: “{source.text}”" for source in reply.sources)
+        if reply.unsupported:
+            yield f"Not found in the documents: {'; '.join(reply.unsupported)}"
+
+
+def _closed(text: str) -> str:
+    """A reply that stopped inside a code block must not swallow the turns after it."""
+    last = markdown_parser().parse(text + "\n\nend")[-1]
+    return f"{text}\n{last.markup}" if last.type == "fence" else text

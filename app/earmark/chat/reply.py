@@ -1,0 +1,107 @@
+"""A finished reply. Its fields are the JSON of `earmark ask`, and part of the public API."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from earmark.engine.messages import Finish
+
+Read = Literal["whole", "partly", "passages", "none"]
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """`prompt` is `reused` from memory + `restored` from disk + `computed` now.
+
+    A turn that was stopped while reading counts only as far as it got.
+    """
+
+    prompt: int = 0
+    reused: int = 0
+    restored: int = 0
+    computed: int = 0
+    generated: int = 0
+
+
+@dataclass(frozen=True)
+class Seconds:
+    """`first_token` and `total` leave out `load`. `first_token` is None if there was none."""
+
+    load: float = 0
+    first_token: float | None = None
+    total: float = 0
+
+
+@dataclass(frozen=True)
+class DocumentCoverage:
+    name: str
+    read: Read
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What the model was given: each document, and all but the first `dropped_turns` turns."""
+
+    documents: list[DocumentCoverage] = field(default_factory=list)
+    dropped_turns: int = 0
+
+
+@dataclass(frozen=True)
+class Source:
+    """A verbatim piece of a document. `start` is its offset in the text of its page."""
+
+    document: str
+    page: int | None
+    section: str | None
+    text: str
+    start: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    chat: str
+    turn: int
+    text: str
+    finish: Finish
+    model: str
+    device: str
+    tokens: Tokens = Tokens()
+    seconds: Seconds = Seconds()
+    coverage: Coverage = field(default_factory=Coverage)
+    sources: list[Source] = field(default_factory=list)
+    unsupported: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    thinking: str = ""
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Reply":
+        coverage = fields["coverage"]
+        documents = [DocumentCoverage(**document) for document in coverage["documents"]]
+        nested: dict[str, Any] = {
+            "tokens": Tokens(**fields["tokens"]),
+            "seconds": Seconds(**fields["seconds"]),
+            "coverage": Coverage(documents, coverage["dropped_turns"]),
+            "sources": [Source(**source) for source in fields["sources"]],
+        }
+        return cls(**(fields | nested))
+
+
+def describe_work(reply: Reply) -> str:
+    """The cost of a reply in one line: "4,101 tokens reused · 29 new · first word 0.3 s"."""
+    tokens = reply.tokens
+    parts = [f"{tokens.reused + tokens.restored:,} tokens reused", f"{tokens.computed:,} new"]
+    if tokens.restored:
+        parts[0] += f" ({tokens.restored:,} from disk)"
+    if reply.seconds.first_token is not None:
+        parts.append(f"first word {reply.seconds.first_token:.1f} s")
+    return " · ".join(parts)
+
+
+def describe_place(source: Source) -> str:
+    """Where a source is: "lease.pdf, page 3, 12.3"."""
+    page = f"page {source.page}" if source.page else None
+    return ", ".join(filter(None, (source.document, page, source.section)))

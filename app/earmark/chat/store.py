@@ -1,0 +1,234 @@
+"""Stored chats. Rewinding, editing and switching only move a chat's head; no turn is deleted."""
+
+import dataclasses
+import json
+import secrets
+import sqlite3
+import time
+from array import array
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from earmark.chat.attachments import Attachments
+from earmark.chat.database import Database
+from earmark.chat.reply import Reply, Source
+from earmark.chat.tree import Chat, Summary, Turn
+from earmark.errors import EarmarkError
+
+_TURN_COLUMNS = ", ".join(field.name for field in dataclasses.fields(Turn))
+_TITLE_LENGTH = 60
+_UNTITLED = "New chat"
+
+
+class Store:
+    """Safe to use from several threads and processes. With no path, nothing touches the disk."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.database = Database(path)
+        self.attachments = Attachments(self.database)
+
+    @property
+    def temporary(self) -> bool:
+        return self.database.path is None
+
+    def close(self) -> None:
+        self.database.close()
+
+    def create(self, *, system: str | None = None, grounding: str | None = None) -> str:
+        chat, now = secrets.token_hex(6), time.time()
+        with self.database.writing() as db:
+            db.execute(
+                "INSERT INTO chats (id, system, grounding, created, updated) VALUES (?, ?, ?, ?, ?)",
+                (chat, system, grounding, now, now),
+            )
+        return chat
+
+    def chat(self, chat: str) -> Chat:
+        with self.database.reading() as db:
+            row = _row(db, chat)
+            rows = db.execute(f"SELECT {_TURN_COLUMNS} FROM turns WHERE chat = ?", (chat,))
+            turns = {turn["id"]: Turn(*turn) for turn in rows}
+            attachments = self.attachments.of(chat)
+        title = row["title"] or (attachments[0].name if attachments else _UNTITLED)
+        return Chat(
+            chat,
+            title,
+            row["system"],
+            row["grounding"],
+            row["draft"],
+            row["head"],
+            turns,
+            attachments,
+        )
+
+    def summaries(self, search: str = "", *, limit: int = -1, offset: int = 0) -> list[Summary]:
+        """Newest first. With `search`, the chats whose title, files or turns hold each word."""
+        conditions, arguments = "", []
+        for word in search.replace("\0", " ").split():
+            pattern = "%" + "".join("\\" + c if c in "\\%_" else c for c in word) + "%"
+            if len(word) >= 3:
+                turns = "id IN (SELECT rowid FROM turn_search WHERE turn_search MATCH ?)"
+                arguments += ['"' + word.replace('"', '""') + '"', pattern, pattern]
+            else:  # shorter than a trigram
+                turns = "question || ' ' || text LIKE ? ESCAPE '\\'"
+                arguments += [pattern] * 3
+            conditions += (
+                f" AND (c.id IN (SELECT chat FROM turns WHERE {turns}) OR title LIKE ? ESCAPE '\\'"
+                " OR c.id IN (SELECT chat FROM attachments WHERE name LIKE ? ESCAPE '\\'))"
+            )
+        with self.database.reading() as db:
+            rows = db.execute(
+                "SELECT c.id, coalesce(nullif(title, ''),"
+                "  (SELECT name FROM attachments WHERE chat = c.id ORDER BY id LIMIT 1), ?),"
+                " coalesce((SELECT number FROM turns WHERE id = c.head), 0), updated"
+                f" FROM chats c WHERE deleted IS NULL {conditions}"
+                " ORDER BY updated DESC LIMIT ? OFFSET ?",
+                (_UNTITLED, *arguments, limit, offset),
+            )
+            return [Summary(*row) for row in rows]
+
+    def rename(self, chat: str, title: str) -> None:
+        if not title.strip():
+            raise EarmarkError("A chat's title cannot be empty.")
+        self._set(chat, title=" ".join(title.split()))
+
+    def set_draft(self, chat: str, draft: str) -> None:
+        self._set(chat, draft=draft)
+
+    def set_system(self, chat: str, system: str | None) -> None:
+        self._set(chat, system=system)
+
+    def set_grounding(self, chat: str, grounding: str | None) -> None:
+        self._set(chat, grounding=grounding)
+
+    def delete(self, chat: str) -> None:
+        """Hide a chat until it is brought back by `undelete`, or erased."""
+        self._set(chat, deleted=time.time())
+
+    def undelete(self, chat: str) -> None:
+        with self.database.writing() as db:
+            if not db.execute("UPDATE chats SET deleted = NULL WHERE id = ?", (chat,)).rowcount:
+                raise EarmarkError("That chat has already been erased.")
+
+    def deleted(self, *, before: float) -> list[str]:
+        with self.database.reading() as db:
+            return [
+                row[0] for row in db.execute("SELECT id FROM chats WHERE deleted < ?", (before,))
+            ]
+
+    def erase(self, chat: str) -> None:
+        with self.database.writing() as db:
+            db.execute("DELETE FROM chats WHERE id = ?", (chat,))
+
+    def rewind(self, chat: str, to: int) -> None:
+        """Keep the first `to` turns as the current branch."""
+        with self.database.writing():
+            branch = self.chat(chat).branch
+            if not isinstance(to, int) or not 0 <= to <= len(branch):
+                raise EarmarkError(
+                    f"Cannot rewind to turn {to}: choose from 0 to {len(branch)}, "
+                    "the number of turns in this branch."
+                )
+            self._move_head(chat, branch[to - 1].id if to else None)
+
+    def switch(self, chat: str, turn: int | None) -> None:
+        """Show the branch through `turn`, to its end. Given the head, this undoes a rewind."""
+        with self.database.writing():
+            self._move_head(chat, self.chat(chat).latest_leaf(turn))
+
+    def remove_turn(self, chat: str, number: int) -> None:
+        """Go on in a new branch that lacks this turn, counted from 1. The old branch is kept."""
+        with self.database.writing() as db:
+            branch = self.chat(chat).branch
+            if not isinstance(number, int) or not 1 <= number <= len(branch):
+                raise EarmarkError(f"There is no turn {number}: this branch has {len(branch)}.")
+            head = branch[number - 1].parent
+            kept = (
+                "chat, question, text, thinking, finish, error, withdrawn, tokenizer,"
+                " packed_tokens, excerpts_json, reply_json, created"
+            )
+            for turn in branch[number:]:
+                head = db.execute(
+                    f"INSERT INTO turns (parent, number, dropped, {kept})"
+                    f" SELECT ?, number - 1, dropped - (dropped >= ?), {kept} FROM turns WHERE id = ?",
+                    (head, number, turn.id),
+                ).lastrowid
+            self._move_head(chat, head)
+
+    def add_turn(self, chat: str, parent: int | None, question: str) -> int:
+        """Commit a question as the end of the current branch."""
+        with self.database.writing(durable=True) as db:
+            title, now = _row(db, chat)["title"] or _title(question), time.time()
+            turn = db.execute(
+                "INSERT INTO turns (chat, parent, number, question, created)"
+                " VALUES (?, ?, coalesce((SELECT number FROM turns WHERE id = ?), 0) + 1, ?, ?)",
+                (chat, parent, parent, question, now),
+            ).lastrowid
+            assert turn is not None
+            self._set(chat, title=title, updated=now)
+            self._move_head(chat, turn)
+        return turn
+
+    def begin_reply(
+        self, turn: int, *, tokenizer: str, dropped: int, excerpts: Sequence[Source]
+    ) -> None:
+        self._set_turn(turn, tokenizer=tokenizer, dropped=dropped, excerpts_json=_json(excerpts))
+
+    def grow_reply(self, turn: int, text: str, thinking: str, tokens: Sequence[int]) -> None:
+        self._set_turn(
+            turn, text=text, thinking=thinking, packed_tokens=array("i", tokens).tobytes()
+        )
+
+    def finish_reply(self, turn: int, reply: Reply, error: str | None = None) -> None:
+        details = {k: v for k, v in reply.to_json().items() if k not in ("text", "thinking")}
+        self._set_turn(turn, finish=reply.finish, error=error, reply_json=json.dumps(details))
+
+    def withdraw(self, turn: Turn, document: str) -> None:
+        """Mark a turn that drew on a removed document, and delete the passages that it kept."""
+        with self.database.writing():
+            excerpts = [excerpt for excerpt in turn.excerpts if excerpt.document != document]
+            self._set_turn(turn.id, withdrawn=document, excerpts_json=_json(excerpts))
+            if reply := turn.reply:
+                sources = [source for source in reply.sources if source.document != document]
+                self.finish_reply(turn.id, dataclasses.replace(reply, sources=sources), turn.error)
+
+    def _move_head(self, chat: str, turn: int | None) -> None:
+        with self.database.writing() as db:
+            self._set(chat, head=turn)
+            db.execute(
+                "UPDATE turns SET visited = (SELECT max(visited) + 1 FROM turns WHERE chat = ?)"
+                " WHERE id = ?",
+                (chat, turn),
+            )
+
+    def _set(self, chat: str, **columns: Any) -> None:
+        with self.database.writing() as db:
+            _row(db, chat)
+            _update(db, "chats", chat, columns)
+
+    def _set_turn(self, turn: int, **columns: Any) -> None:
+        with self.database.writing() as db:
+            _update(db, "turns", turn, columns)
+
+
+def _row(db: sqlite3.Connection, chat: str) -> sqlite3.Row:
+    row: sqlite3.Row | None
+    row = db.execute("SELECT * FROM chats WHERE id = ? AND deleted IS NULL", (chat,)).fetchone()
+    if row is None:
+        raise EarmarkError(f"There is no chat {chat}. `earmark chats list` shows the stored ones.")
+    return row
+
+
+def _update(db: sqlite3.Connection, table: str, key: str | int, columns: dict[str, Any]) -> None:
+    assignments = ", ".join(f"{name} = ?" for name in columns)
+    db.execute(f"UPDATE {table} SET {assignments} WHERE id = ?", (*columns.values(), key))
+
+
+def _json(sources: Sequence[Source]) -> str:
+    return json.dumps([dataclasses.asdict(source) for source in sources], ensure_ascii=False)
+
+
+def _title(question: str) -> str:
+    words = " ".join(question.split())
+    return words if len(words) <= _TITLE_LENGTH else words[: _TITLE_LENGTH - 1].rstrip() + "…"

@@ -1,0 +1,132 @@
+"""A chat as it is stored: a tree of turns, one branch of which is current."""
+
+import json
+from array import array
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from earmark.chat.reply import Reply, Source
+from earmark.engine.messages import Finish
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A question and its reply. `finish` is None while it is written, or if the app died then."""
+
+    id: int
+    parent: int | None
+    question: str
+    text: str = ""
+    thinking: str = ""
+    finish: Finish | None = None
+    error: str | None = None
+    withdrawn: str | None = None
+    """The removed document that it drew on. Such a turn stays out of later prompts."""
+    dropped: int = 0
+    """How many turns at the start of the branch were left out of its prompt."""
+    visited: int = 0
+    tokenizer: str | None = None
+    packed_tokens: bytes = b""
+    excerpts_json: str = "[]"
+    reply_json: str | None = None
+
+    @cached_property
+    def tokens(self) -> tuple[int, ...]:
+        """The reply as generated, in the ids of `tokenizer`."""
+        return tuple(array("i", self.packed_tokens))
+
+    @cached_property
+    def excerpts(self) -> list[Source]:
+        """The passages that stood beside the question."""
+        return [Source(**excerpt) for excerpt in json.loads(self.excerpts_json)]
+
+    @cached_property
+    def reply(self) -> Reply | None:
+        if self.reply_json is None:
+            return None
+        words = {"text": self.text, "thinking": self.thinking}
+        return Reply.from_json(json.loads(self.reply_json) | words)
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A chat's document, without its text. One that could not be read has a `failure`."""
+
+    id: int
+    name: str
+    path: Path
+    failure: str | None = None
+    locked: bool = False
+    document: int | None = None
+    digest: str = ""
+    characters: int = 0
+    pages: int = 0
+    """0 where the format has none."""
+    ocr_pages: int = 0
+    unread: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A row of the chat list. `turns` counts the current branch; `updated` is a Unix time."""
+
+    id: str
+    title: str
+    turns: int
+    updated: float
+
+
+@dataclass(frozen=True)
+class Chat:
+    """A snapshot. `system` and `grounding` are None where the chat follows the settings."""
+
+    id: str
+    title: str
+    system: str | None
+    grounding: str | None
+    draft: str
+    head: int | None
+    turns: dict[int, Turn]
+    attachments: tuple[Attachment, ...]
+
+    @cached_property
+    def branch(self) -> list[Turn]:
+        return self.path_to(self.head)
+
+    @property
+    def branches(self) -> int:
+        return max(1, sum(not self.children(turn) for turn in self.turns))
+
+    def path_to(self, turn: int | None) -> list[Turn]:
+        path = []
+        while turn is not None:
+            path.append(self.turns[turn])
+            turn = path[-1].parent
+        return path[::-1]
+
+    def children(self, turn: int | None) -> list[Turn]:
+        """The turns that follow one, oldest first. None stands for the start of the chat."""
+        return self._children.get(turn, [])
+
+    def siblings(self, turn: Turn) -> list[Turn]:
+        return self.children(turn.parent)
+
+    def latest_leaf(self, turn: int | None) -> int | None:
+        """Where the branch through `turn` that was last looked at ends."""
+        leaves, waiting = [], list(self.children(turn))
+        while waiting:
+            below = waiting.pop()
+            waiting += self.children(below.id)
+            if not self.children(below.id):
+                leaves.append(below)
+        return max(leaves, key=lambda leaf: (leaf.visited, leaf.id)).id if leaves else turn
+
+    @cached_property
+    def _children(self) -> dict[int | None, list[Turn]]:
+        children = defaultdict(list)
+        for _, turn in sorted(self.turns.items()):
+            children[turn.parent].append(turn)
+        return dict(children)

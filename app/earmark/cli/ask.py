@@ -1,0 +1,118 @@
+"""`earmark ask`: one turn, streamed."""
+
+import argparse
+import contextlib
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from earmark.chat.controller import Controller
+from earmark.chat.model import ModelHost
+from earmark.chat.reply import Reply, describe_place, describe_work
+from earmark.chat.store import Store
+from earmark.chat.writer import Streamed
+from earmark.cli.options import Commands, add_command, add_model_options, model_settings
+from earmark.cli.read import read_files
+from earmark.cli.terminal import Terminal
+from earmark.errors import EarmarkError
+from earmark.paths import Paths
+from earmark.progress import Progress
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "ask", "ask one question, and stream the reply", _ask)
+    parser.add_argument("question", metavar="QUESTION", help="- reads it from standard input")
+    parser.add_argument(
+        "--doc", type=Path, action="append", default=[], metavar="PATH", help="a file or a folder"
+    )
+    parser.add_argument("--system", metavar="TEXT", help="this chat's system prompt")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--chat", metavar="ID", help="go on with a stored chat")
+    which.add_argument("--temporary", action="store_true", help="write nothing to disk")
+    add_model_options(parser)
+
+
+def _ask(args: argparse.Namespace, terminal: Terminal) -> None:
+    paths, question = Paths.locate(), _question(args.question)
+    host = ModelHost(paths, model_settings(args, paths))
+    with contextlib.closing(Store(None if args.temporary else paths.database)) as store:
+        # Whatever can be refused quickly is checked before a model is downloaded or loaded.
+        if args.chat is not None:
+            store.chat(args.chat)
+        began = time.perf_counter()
+        batch = read_files(args.doc, terminal)
+        reading_seconds = time.perf_counter() - began
+        host.install_if_missing(terminal.progress, terminal.notice)
+
+        controller, chat = Controller(store, host), args.chat or store.create()
+        if args.system is not None:
+            store.set_system(chat, args.system)
+        if args.grounding:
+            store.set_grounding(chat, args.grounding)
+        controller.papers.attach(chat, batch)
+        try:
+            with _interruption() as interrupted:
+                events = controller.ask(
+                    chat, question, stop=interrupted.is_set, reading_seconds=reading_seconds
+                )
+                with contextlib.closing(events):
+                    for event in events:
+                        if isinstance(event, Progress):
+                            terminal.progress(event)
+                        elif isinstance(event, Streamed):
+                            terminal.stream(event.text)
+                        elif isinstance(event, Reply):
+                            _finish(event, terminal, stored=not args.temporary)
+        finally:
+            host.unload()
+        if interrupted.is_set():
+            raise KeyboardInterrupt
+
+
+def _question(argument: str) -> str:
+    try:
+        question = sys.stdin.buffer.read().decode("utf-8-sig") if argument == "-" else argument
+        question.encode()
+    except UnicodeError as error:
+        raise EarmarkError("The question is not valid UTF-8 text.") from error
+    if not question.strip():
+        raise EarmarkError("The question is empty.")
+    return question
+
+
+@contextlib.contextmanager
+def _interruption() -> Iterator[threading.Event]:
+    """The first Ctrl+C is a Stop, which keeps the partial reply. A second one does not wait."""
+    interrupted = threading.Event()
+
+    def handle(*_: object) -> None:
+        interrupted.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    before = signal.signal(signal.SIGINT, handle)
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def _finish(reply: Reply, terminal: Terminal, *, stored: bool) -> None:
+    terminal.stream("\n")
+    terminal.result(reply.to_json(), "")
+    lines = [*reply.notices, *(f"{d.name}: {d.note}" for d in reply.coverage.documents if d.note)]
+    if not terminal.as_json:
+        lines += [
+            f"Source: {describe_place(s)}: “{' '.join(s.text.split())}”" for s in reply.sources
+        ]
+        if reply.unsupported:
+            lines.append(f"Not found in the documents: {'; '.join(reply.unsupported)}")
+        if reply.finish == "length":
+            lines.append("The reply reached its length limit.")
+        lines.append(
+            describe_work(reply) + (f" · go on with --chat {reply.chat}" if stored else "")
+        )
+    for line in lines:
+        terminal.notice(line)

@@ -1,0 +1,109 @@
+"""`earmark chats`: stored chats."""
+
+import argparse
+import contextlib
+import dataclasses
+import sys
+from datetime import datetime
+from pathlib import Path
+
+from earmark.chat.export import SUFFIXES, caveats, export_chat, to_json
+from earmark.chat.model import ModelHost
+from earmark.chat.papers import Papers
+from earmark.chat.store import Store
+from earmark.cli.options import Commands, add_command, add_group
+from earmark.cli.terminal import Terminal, table
+from earmark.errors import EarmarkError
+from earmark.paths import Paths
+from earmark.settings import Settings
+
+
+def register(commands: Commands) -> None:
+    actions = add_group(commands, "chats", "list, show, search, rewind, export or delete chats")
+    add_command(actions, "list", "list chats, newest first", _list).set_defaults(text="")
+    search = add_command(actions, "search", "list the chats that hold these words", _list)
+    search.add_argument("text", metavar="TEXT")
+    show = add_command(actions, "show", "print a chat's current branch", _show)
+    rename = add_command(actions, "rename", "give a chat a new title", _rename)
+    rewind = add_command(actions, "rewind", "keep the first N turns as the current branch", _rewind)
+    export = add_command(actions, "export", "write the current branch to a file", _export)
+    delete = add_command(actions, "delete", "delete a chat for good", _delete)
+    for parser in (show, rename, rewind, export, delete):
+        parser.add_argument("id", metavar="ID")
+    rename.add_argument("title", metavar="TITLE")
+    rewind.add_argument("--to", type=int, required=True, metavar="N")
+    export.add_argument("--out", type=Path, required=True, metavar="FILE", help=", ".join(SUFFIXES))
+    delete.add_argument("--yes", action="store_true", help="do not ask first")
+
+
+def _store() -> contextlib.closing[Store]:
+    return contextlib.closing(Store(Paths.locate().database))
+
+
+def _list(args: argparse.Namespace, terminal: Terminal) -> None:
+    with _store() as store:
+        chats = [
+            (c, datetime.fromtimestamp(c.updated).astimezone()) for c in store.summaries(args.text)
+        ]
+    rows = [(c.id, f"{when:%Y-%m-%d %H:%M}", str(c.turns), c.title) for c, when in chats]
+    terminal.result(
+        [
+            dataclasses.asdict(c) | {"updated": when.isoformat(timespec="seconds")}
+            for c, when in chats
+        ],
+        table([("ID", "UPDATED", "TURNS", "TITLE"), *rows]) if rows else "",
+    )
+    if not rows:
+        terminal.notice("No chat holds those words." if args.text else "There are no chats yet.")
+
+
+def _show(args: argparse.Namespace, terminal: Terminal) -> None:
+    with _store() as store:
+        chat = store.chat(args.id)
+    lines = [chat.title, *(f"Document: {attachment.name}" for attachment in chat.attachments)]
+    if chat.branches > 1:
+        lines.append(f"This is one of {chat.branches} branches.")
+    for number, turn in enumerate(chat.branch, 1):
+        lines += [
+            f"\n{number}> {turn.question}",
+            turn.text,
+            *(f"({note})" for note in caveats(turn)),
+        ]
+    terminal.result(to_json(chat), "\n".join(lines))
+
+
+def _rename(args: argparse.Namespace, terminal: Terminal) -> None:
+    with _store() as store:
+        store.rename(args.id, args.title)
+        terminal.result(to_json(store.chat(args.id)), "Renamed.")
+
+
+def _rewind(args: argparse.Namespace, terminal: Terminal) -> None:
+    with _store() as store:
+        store.rewind(args.id, args.to)
+        done = f"The next question will be turn {args.to + 1}. Later turns stay stored."
+        terminal.result(to_json(store.chat(args.id)), done)
+
+
+def _export(args: argparse.Namespace, terminal: Terminal) -> None:
+    def print_pdf(page: str) -> bytes:
+        from earmark.gui.launch import print_pdf  # the other formats need no Qt
+
+        return print_pdf(page)
+
+    with _store() as store:
+        export_chat(store.chat(args.id), args.out, print_pdf)
+    terminal.result({"id": args.id, "path": str(args.out.absolute())}, f"Wrote {args.out}.")
+
+
+def _delete(args: argparse.Namespace, terminal: Terminal) -> None:
+    with _store() as store:
+        title = store.chat(args.id).title
+        if not args.yes:
+            if not sys.stdin or not sys.stdin.isatty():
+                raise EarmarkError("Deleting a chat cannot be undone. Add --yes to go ahead.")
+            terminal.notice(f"Delete “{title}” for good? [y/N]")
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                raise EarmarkError("Nothing was deleted.")
+        Papers(store, ModelHost(Paths.locate(), Settings())).erase(args.id)
+    terminal.result({"id": args.id, "deleted": True}, f"Deleted “{title}”.")

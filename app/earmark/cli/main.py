@@ -1,0 +1,63 @@
+"""Reads the command line, runs the command, and turns its outcome into an exit status."""
+
+import argparse
+import difflib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from earmark.cli import ask, cache, chats, doctor, models, read
+from earmark.cli.terminal import Terminal
+from earmark.errors import EarmarkError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    parser = argparse.ArgumentParser(
+        prog="earmark",
+        usage="earmark [PATH ...]\n       earmark COMMAND ...",
+        description="Chat about documents, on this computer alone. With no command, opens the "
+        "window; the paths become a new chat's documents.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action=doctor.PrintVersion, nargs=0, help="print the version")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="", prog="earmark")
+    for module in (ask, chats, read, models, cache, doctor):
+        module.register(commands)
+
+    terminal = Terminal()
+    try:
+        if arguments and (arguments[0] in commands.choices or arguments[0].startswith("-")):
+            args = parser.parse_args(arguments)
+            terminal.as_json = args.json
+            args.run(args, terminal)
+            sys.stdout.flush()
+            return 0
+        if arguments and not Path(arguments[0]).exists():
+            for meant in difflib.get_close_matches(arguments[0], commands.choices, n=1):
+                parser.error(f"there is no command or file {arguments[0]}. Did you mean {meant}?")
+        return _open_window([Path(argument) for argument in arguments])
+    except EarmarkError as error:
+        terminal.notice(str(error))
+        return 1
+    except KeyboardInterrupt:
+        terminal.notice("Interrupted.")
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+
+
+def _open_window(paths: list[Path]) -> int:
+    if missing := next((path for path in paths if not path.exists()), None):
+        raise EarmarkError(
+            f"There is no file or folder at {missing}. `earmark --help` lists commands."
+        )
+    from earmark.gui.launch import open_window  # the other commands run without Qt
+
+    return open_window(paths)

@@ -1,0 +1,99 @@
+"""`earmark models`: the catalogue and the installed models."""
+
+import argparse
+from typing import Any
+
+from earmark.chat.model import announce, chosen_model
+from earmark.cli.options import Commands, add_command, add_group
+from earmark.cli.terminal import Terminal, table
+from earmark.errors import EarmarkError
+from earmark.library import catalog
+from earmark.library.shelf import Shelf
+from earmark.paths import Paths
+from earmark.progress import format_bytes
+from earmark.settings import change_settings, load_settings
+
+
+def register(commands: Commands) -> None:
+    actions = add_group(commands, "models", "list, add or remove models, or choose the default")
+    add_command(actions, "list", "list the installed models and the catalogue", _list)
+    add = add_command(actions, "add", "install a model", _add)
+    add.add_argument("source", metavar="SOURCE", help="a catalogue name, repository or folder")
+    add.add_argument("--name", help="what to call it")
+    add.add_argument(
+        "--allow-native-code", action="store_true", help="let it load a library of its own"
+    )
+    remove = add_command(actions, "remove", "remove an installed model", _remove)
+    default = add_command(actions, "default", "choose the model to use", _default)
+    for parser in (remove, default):
+        parser.add_argument("name", metavar="NAME")
+
+
+def _describe(paths: Paths) -> dict[str, dict[str, Any]]:
+    shelf, settings = Shelf(paths.models), load_settings(paths.settings)
+    chosen = chosen_model(shelf, settings)
+    default = settings.model or (chosen.name if chosen else catalog.DEFAULT)
+    installed = {model.name: model for model in shelf.installed()}
+    listed = {entry.name: entry for entry in catalog.entries()}
+    return {
+        name: {
+            "name": name,
+            "installed": name in installed,
+            "default": name == default,
+            "bytes": installed[name].size_bytes
+            if name in installed
+            else listed[name].download_bytes,
+            "context": known.context,
+            "licence": listed[name].licence if name in listed else None,
+            "notes": installed[name].notes if name in installed else [],
+        }
+        for name, known in (listed | installed).items()
+    }
+
+
+def _list(args: argparse.Namespace, terminal: Terminal) -> None:
+    models = list(_describe(Paths.locate()).values())
+    rows = [
+        (
+            model["name"] + (" (default)" if model["default"] else ""),
+            format_bytes(model["bytes"]) + (" installed" if model["installed"] else " to download"),
+            f"{model['context']:,}",
+            model["licence"] or "",
+        )
+        for model in models
+    ]
+    terminal.result(models, table([("NAME", "SIZE", "CONTEXT", "LICENCE"), *rows]))
+
+
+def _add(args: argparse.Namespace, terminal: Terminal) -> None:
+    paths = Paths.locate()
+    shelf = Shelf(paths.models)
+    if (entry := catalog.find(args.source)) and not shelf.find(args.name or entry.name):
+        terminal.notice(announce(entry))
+    model = shelf.add(
+        args.source,
+        name=args.name,
+        report=terminal.progress,
+        allow_native_code=args.allow_native_code,
+    )
+    for note in model.notes:
+        terminal.notice(note)
+    terminal.result(_describe(paths)[model.name], f"{model.name} is installed.")
+
+
+def _remove(args: argparse.Namespace, terminal: Terminal) -> None:
+    paths = Paths.locate()
+    Shelf(paths.models).remove(args.name)
+    if load_settings(paths.settings).model == args.name:
+        change_settings(paths.settings, model=None)
+    terminal.result({"name": args.name, "removed": True}, f"Removed {args.name}.")
+
+
+def _default(args: argparse.Namespace, terminal: Terminal) -> None:
+    paths = Paths.locate()
+    if args.name not in _describe(paths):
+        raise EarmarkError(
+            f"There is no model {args.name}. `earmark models list` shows the choice."
+        )
+    change_settings(paths.settings, model=args.name)
+    terminal.result(_describe(paths)[args.name], f"{args.name} is now the default.")

@@ -1,0 +1,68 @@
+"""`earmark read`: the text that the model would be given."""
+
+import argparse
+import getpass
+import sys
+from pathlib import Path
+
+from earmark.chat.papers import read_named
+from earmark.cli.options import Commands, add_command
+from earmark.cli.terminal import Terminal
+from earmark.documents.document import Batch, Document, Failure
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "read", "print the text that the model would be given", _read)
+    parser.add_argument("path", type=Path, metavar="PATH", help="a file or a folder")
+    parser.add_argument("--password", metavar="TEXT", help="for a locked PDF; never stored")
+
+
+def read_files(paths: list[Path], terminal: Terminal, password: str | None = None) -> Batch:
+    """Read, ask a person at the terminal for passwords, and name what went wrong."""
+
+    def unlock(failure: Failure) -> str | None:
+        if password is None and sys.stdin and sys.stdin.isatty():
+            terminal.notice(f"{failure.name}: {failure.reason}")
+            return getpass.getpass("Password (Enter skips the file): ")
+        return password
+
+    batch = read_named(paths, unlock, terminal.progress)
+    for document in batch.documents:
+        for warning in document.warnings:
+            terminal.notice(f"{document.name}: {warning}")
+    if len(batch.documents) + len(batch.failures) > 1:
+        terminal.notice(batch.summary)
+    return batch
+
+
+def _read(args: argparse.Namespace, terminal: Terminal) -> None:
+    batch = read_files([args.path], terminal, args.password)
+    for failure in batch.failures:
+        terminal.notice(f"{failure.name}: {failure.reason}")
+    if not args.path.is_dir():
+        (document,) = batch.documents
+        terminal.result(_to_json(document), document.text)
+        if document.pages[0].number:
+            ocr = sum(page.ocr for page in document.pages)
+            terminal.notice(
+                f"Pages: {len(document.pages):,}, of which {ocr:,} by OCR. "
+                f"Not read: {'; '.join(document.unread) or 'nothing'}."
+            )
+        return
+    folder = {
+        "name": args.path.resolve().name,
+        "documents": [_to_json(document) for document in batch.documents],
+        "failures": [
+            {"name": failure.name, "reason": failure.reason} for failure in batch.failures
+        ],
+    }
+    terminal.result(folder, "\n\n".join(f"==> {d.name} <==\n{d.text}" for d in batch.documents))
+
+
+def _to_json(document: Document) -> dict[str, object]:
+    return {
+        "name": document.name,
+        "pages": [{"page": p.number, "text": p.text, "ocr": p.ocr} for p in document.pages],
+        "warnings": document.warnings,
+        "unread": document.unread,
+    }

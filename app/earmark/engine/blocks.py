@@ -1,0 +1,172 @@
+"""The saved cache: a folder of blocks that all chats, launches and processes share.
+
+A block holds the cache entries of positions `start` to `end`. Its file is named
+`<key>-<start>-<end>.kv`, where the key hashes the model, the format and every token up to `end`.
+The folder is its own index, so there is nothing else to keep in step or to repair.
+"""
+
+import contextlib
+import hashlib
+import os
+import re
+import shutil
+import time
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+
+from earmark.errors import EarmarkError
+
+_FORMAT = b"earmark blocks 1: float32 [2*layers, 1, heads, tokens, head size]"
+_NAME = re.compile(r"([0-9a-f]{40})-(\d+)-(\d+)\.kv")
+_CHECKSUM_BYTES = 16
+_DEFAULT_LIMIT = 20_000_000_000
+_ABANDONED_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Block:
+    key: str
+    start: int
+    end: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.key}-{self.start}-{self.end}.kv"
+
+    def holds(self, position: int) -> bool:
+        return self.start <= position < self.end
+
+
+def block_keys(model: str, tokens: Sequence[int], ends: Iterable[int]) -> dict[int, str]:
+    """The key of a block that ends at each of `ends`."""
+    hasher = hashlib.blake2b(_FORMAT + model.encode() + b"\0", digest_size=20)
+    packed, keys, hashed = array("i", tokens), {}, 0
+    for end in sorted(ends):
+        hasher.update(packed[hashed:end])
+        keys[end], hashed = hasher.hexdigest(), end
+    return keys
+
+
+class BlockStore:
+    """With no `limit`, it may take 20 GB or a tenth of the free space, whichever is less."""
+
+    def __init__(self, folder: Path, limit: int | None = None) -> None:
+        self.folder = folder
+        self._limit = limit
+
+    def matching(
+        self, model: str, tokens: Sequence[int], in_flight: Iterable[Block] = ()
+    ) -> list[Block]:
+        """The blocks, saved or about to be, that hold a part of `tokens`, in order."""
+        saved = {block for block in (*self._blocks(), *in_flight) if block.end <= len(tokens)}
+        keys = block_keys(model, tokens, {block.end for block in saved})
+        found = (block for block in saved if keys[block.end] == block.key)
+        return sorted(found, key=lambda block: (block.start, -block.end))
+
+    def has(self, block: Block) -> bool:
+        return (self.folder / block.name).exists()
+
+    def read(self, block: Block, size: int) -> memoryview | None:
+        """The block's `size` bytes. A missing one gives None, and so does a bad one, once removed."""
+        try:
+            with (self.folder / block.name).open("rb", buffering=0) as file:
+                content = memoryview(file.read(_CHECKSUM_BYTES + size + 1))
+        except OSError:
+            return None
+        entries = content[_CHECKSUM_BYTES:]
+        if len(entries) == size and content[:_CHECKSUM_BYTES] == _checksum(block, entries):
+            return entries
+        with contextlib.suppress(EarmarkError):
+            self.remove([block.name])
+        return None
+
+    def write(self, block: Block, entries: memoryview, used: float) -> None:
+        """Raises `OSError`. No fsync: after a power cut the checksum tells what was lost."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        partial = self.folder / f"{block.name}.{os.getpid()}.part"
+        try:
+            with partial.open("wb") as file:
+                file.write(_checksum(block, entries))
+                file.write(entries)
+            os.utime(partial, (used, used))
+            partial.replace(self.folder / block.name)
+        except OSError:
+            partial.unlink(missing_ok=True)
+            raise
+
+    def touch(self, blocks: Iterable[Block], used: float) -> None:
+        """Give a whole chain one time of use, so that `trim` takes its end first."""
+        for block in blocks:
+            with contextlib.suppress(OSError):
+                os.utime(self.folder / block.name, (used, used))
+
+    def trim(self) -> None:
+        """Come down to the limit, least recently used first."""
+        files = self._files()
+        size = sum(status.st_size for status in files.values())
+        excess = size - self._limit_given(size)
+
+        def age(name: str) -> tuple[float, int]:
+            match = _NAME.match(name)
+            return files[name].st_mtime, -int(match[3]) if match else 0
+
+        for name in sorted(files, key=age):
+            unfinished = name.endswith(".part")
+            abandoned = unfinished and files[name].st_ctime < time.time() - _ABANDONED_SECONDS
+            if abandoned or (excess > 0 and not unfinished):
+                with contextlib.suppress(EarmarkError):
+                    self.remove([name])
+                    excess -= files[name].st_size
+
+    def remove(self, names: Iterable[str]) -> None:
+        for name in filter(_NAME.match, names):
+            try:
+                (self.folder / name).unlink(missing_ok=True)
+            except OSError as error:
+                raise EarmarkError(
+                    f"Cannot remove saved blocks from {self.folder}: {error.strerror}."
+                ) from error
+
+    def clear(self) -> None:
+        self.remove(self._names())
+
+    def size(self) -> int:
+        return sum(status.st_size for status in self._files().values())
+
+    def limit(self) -> int:
+        return self._limit_given(self.size())
+
+    def _limit_given(self, size: int) -> int:
+        if self._limit is not None:
+            return self._limit
+        existing = next(folder for folder in (self.folder, *self.folder.parents) if folder.exists())
+        # The store's own bytes count as free, or its limit would fall as it fills.
+        return min(_DEFAULT_LIMIT, (shutil.disk_usage(existing).free + size) // 10)
+
+    def _names(self) -> list[str]:
+        try:
+            return [name for name in os.listdir(self.folder) if _NAME.match(name)]  # noqa: PTH208
+        except OSError:
+            return []
+
+    def _blocks(self) -> list[Block]:
+        matches = (_NAME.fullmatch(name) for name in self._names())
+        return [Block(match[1], int(match[2]), int(match[3])) for match in matches if match]
+
+    def _files(self) -> dict[str, os.stat_result]:
+        files = {}
+        for name in self._names():
+            with contextlib.suppress(OSError):  # another process may just have removed it
+                files[name] = (self.folder / name).stat()
+        return files
+
+
+def _checksum(block: Block, entries: memoryview) -> bytes:
+    """Covers the name too, so that a sound block under another's name is refused."""
+    hasher = xxhash.xxh3_128(block.name.encode())
+    hasher.update(entries)
+    return hasher.digest()

@@ -1,0 +1,45 @@
+"""The generator's process: loads one model and answers its parent until told to close."""
+
+from earmark.engine.loading import load
+from earmark.engine.messages import Job
+from earmark.errors import EarmarkError
+from earmark.processes import Channel
+
+
+def serve(channel: Channel) -> None:
+    try:
+        _answer(channel)
+    except Exception as error:
+        # After any failure the tokens and the cache may disagree, so the process ends here.
+        channel.send(_explain(error))
+
+
+def _answer(channel: Channel) -> None:
+    session, tokenizer, loaded = load(channel.receive())
+    channel.send(loaded)
+    while True:
+        match channel.receive():
+            case Job() as job:
+                # While a job runs, the parent sends nothing but "stop".
+                for event in session.run(job, stop=channel.has_message):
+                    channel.send(event)
+            case list() as pieces:
+                channel.send(tokenizer.encode(pieces))
+            case "flush":
+                session.settle(stop=lambda: False)
+                channel.send(None)
+        session.settle(stop=channel.has_message)
+
+
+def _explain(error: Exception) -> EarmarkError:
+    if isinstance(error, EarmarkError):
+        return error
+    text = str(error)
+    if isinstance(error, MemoryError) or any(
+        sign in text.lower() for sign in ("bad_alloc", "bad allocation", "allocate")
+    ):
+        return EarmarkError(
+            "Memory ran out. Close other programs, or choose a smaller model or context, "
+            "and try again."
+        )
+    return EarmarkError(f"The model failed: {text or type(error).__name__}")

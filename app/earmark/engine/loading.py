@@ -1,0 +1,95 @@
+"""Loads a model, and proves that its shortcuts change nothing before relying on them."""
+
+import numpy as np
+import onnxruntime
+
+from earmark import transfer
+from earmark.engine.archive import Archive
+from earmark.engine.blocks import BlockStore
+from earmark.engine.messages import Launch, Loaded
+from earmark.engine.runtime import OnnxRuntime
+from earmark.engine.sampling import Floats
+from earmark.engine.session import Runtime, Session
+from earmark.engine.spec import Spec, free_memory, in_pages
+from earmark.engine.tokenizer import Tokenizer
+from earmark.errors import EarmarkError
+
+_LEAST_CONTEXT = 256
+
+
+def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
+    tokenizer = Tokenizer(launch.folder)
+    runtime, obstacle = _open(launch)
+    context, notices = _context(runtime.spec, launch.context)
+    archive = None
+    if launch.blocks and obstacle:
+        notices.append(
+            f"This model's cache cannot be saved, because {obstacle}. "
+            "Documents are read again at each launch."
+        )
+    elif launch.blocks:
+        # Another release of the runtime may round differently.
+        model = f"{launch.fingerprint} cpu {onnxruntime.__version__}"
+        archive = Archive(BlockStore(launch.blocks, launch.blocks_limit), model, runtime.spec)
+    loaded = Loaded(context, "cpu", tokenizer.fingerprint, tuple(notices))
+    return Session(runtime, tokenizer, context, archive), tokenizer, loaded
+
+
+def _open(launch: Launch) -> tuple[Runtime, str | None]:
+    obstacle = transfer.obstacle(launch.folder)
+    if not obstacle:
+        try:
+            runtime = OnnxRuntime(launch.folder, launch.threads, prepared=True)
+            prove(runtime)
+            return runtime, None if runtime.transfers else "a trial restore gave other results"
+        except RuntimeError as error:
+            obstacle = f"its prepared graph does not run ({str(error).splitlines()[0]})"
+    runtime = OnnxRuntime(launch.folder, launch.threads, prepared=False)
+    prove(runtime)
+    return runtime, obstacle
+
+
+def prove(runtime: Runtime) -> None:
+    """Switch off rewinding or copying if it alters the logits. Some models only pretend."""
+    prefix, last, detour = [11, 12], 13, 14
+
+    def finish() -> Floats:
+        runtime.append([last])
+        return runtime.logits()
+
+    if not runtime.rewinds:
+        runtime.transfers = False
+        return
+    runtime.start(16)
+    runtime.append(prefix)
+    expected = finish()
+    try:
+        runtime.rewind(len(prefix))
+        runtime.append([detour])
+        runtime.rewind(len(prefix))
+        runtime.rewinds = np.allclose(finish(), expected, atol=1e-3)
+    except RuntimeError:
+        runtime.rewinds = False
+    runtime.transfers = runtime.transfers and runtime.rewinds
+    if runtime.transfers:
+        entries = runtime.copy_out(0, len(prefix))
+        runtime.start(16)
+        runtime.copy_in(prefix, entries)
+        runtime.transfers = np.allclose(finish(), expected, atol=1e-3)
+
+
+def _context(spec: Spec, wanted: int | None) -> tuple[int, list[str]]:
+    notices = []
+    context = min(wanted or spec.context, spec.context)
+    if wanted and wanted > context:
+        notices.append(f"This model holds {context:,} tokens, fewer than the {wanted:,} asked for.")
+    fitting = spec.tokens_that_fit(free_memory())
+    if fitting < min(context, _LEAST_CONTEXT):
+        raise EarmarkError(
+            "There is too little free memory for this model. "
+            "Close other programs, or choose a smaller model."
+        )
+    if fitting < context:
+        context = fitting
+        notices.append(f"Free memory limits a chat to {in_pages(context)} ({context:,} tokens).")
+    return context, notices

@@ -1,0 +1,133 @@
+"""What is asked of an engine, and what it answers. Importing this loads nothing heavy."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+Finish = Literal["stop", "length", "cancelled"]
+
+
+@dataclass(frozen=True)
+class Glue:
+    """Text from the chat template: the only kind in which control tokens count."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Spoken:
+    """An earlier reply, as the ids that were generated: its text might encode differently."""
+
+    tokens: tuple[int, ...]
+    without_thinking: bool = False
+
+
+Piece = str | Glue | Spoken
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Which model to load, and how. With no `blocks` folder, nothing is saved or restored."""
+
+    folder: Path
+    fingerprint: str
+    context: int | None = None
+    threads: int | None = None
+    blocks: Path | None = None
+    blocks_limit: int | None = None
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A running model. `context` is the most tokens it will hold on this computer."""
+
+    context: int
+    device: str
+    tokenizer: str
+    notices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float = 0
+    top_p: float = 1
+    top_k: int = 0
+    seed: int | None = None
+    max_tokens: int = 1024
+
+
+@dataclass(frozen=True)
+class Job:
+    """Make the cache equal `tokens`, then reply if `sampling` says how.
+
+    A saved block ends at `shared`, where the documents end, so that other chats can use them all.
+    `turn_glue` is the template's text between turns: a control token from it ends the reply.
+    """
+
+    tokens: Sequence[int]
+    shared: int = 0
+    sampling: Sampling | None = None
+    save: bool = True
+    turn_glue: str = ""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Prefill so far. The last one of a job has its final counts."""
+
+    reused: int
+    restored: int
+    computed: int
+    remaining: int
+    seconds_left: float | None = None
+
+
+@dataclass(frozen=True)
+class Words:
+    """Whole characters of the reply, with the tokens that spell them."""
+
+    text: str
+    tokens: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Holding:
+    """The saved blocks that hold this job's tokens, or soon will: name and end position."""
+
+    blocks: tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
+class Finished:
+    reason: Finish
+    notices: tuple[str, ...] = ()
+
+
+Event = Reading | Words | Holding | Finished
+Stop = Callable[[], bool]
+
+
+class Engine(Protocol):
+    """One loaded model. It does one thing at a time."""
+
+    loaded: Loaded
+
+    @property
+    def alive(self) -> bool: ...
+
+    def encode(self, pieces: Sequence[Piece]) -> list[int]: ...
+
+    def run(self, job: Job, stop: Stop) -> Generator[Event, None, None]:
+        """Yield events up to `Finished`. Closing the iterator early stops the job."""
+
+    def flush(self) -> None:
+        """Wait until every block that is due has been written."""
+
+    def close(self) -> None: ...
+
+
+def common_prefix(one: Sequence[int], other: Sequence[int]) -> int:
+    """How many leading tokens the two share."""
+    differing = (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))

@@ -1,0 +1,36 @@
+"""Sizes prefill slices by the clock, and estimates the time that is left."""
+
+import statistics
+from collections import deque
+
+_SLICE_SECONDS = 0.5
+_SMALLEST, _FIRST, _LARGEST = 16, 48, 256
+
+
+class Pace:
+    def __init__(self) -> None:
+        self._slices: deque[tuple[float, float]] = deque(maxlen=200)
+        """The depth of each recent slice, and its seconds a token."""
+
+    def record(self, depth: int, tokens: int, seconds: float) -> None:
+        # A shorter slice is mostly fixed cost, and says little about the rate.
+        if tokens >= _SMALLEST:
+            self._slices.append((depth + tokens / 2, max(seconds, 1e-9) / tokens))
+
+    def slice(self, remaining: int) -> int:
+        """How many tokens to take next. A small remainder is not left for a pass of its own."""
+        size = int(_SLICE_SECONDS / self._slices[-1][1]) if self._slices else _FIRST
+        size = max(_SMALLEST, min(_LARGEST, size - size % 8))
+        return remaining if remaining < size + _SMALLEST else size
+
+    def seconds(self, start: int, end: int) -> float | None:
+        """The time to prefill from `start` to `end`. Each token costs more than the one before."""
+        if not self._slices:
+            return None
+        depths, costs = zip(*self._slices, strict=True)
+        slope = 0.0
+        if max(depths) - min(depths) >= 512:
+            slope = max(0.0, statistics.linear_regression(depths, costs).slope)
+        usual = statistics.fmean(costs)
+        cost = usual + slope * ((start + end) / 2 - statistics.fmean(depths))
+        return (end - start) * max(cost, min(costs))

@@ -1,0 +1,107 @@
+"""An engine in a child process: the runtime holds the GIL for seconds, and drivers crash."""
+
+import contextlib
+from collections.abc import Generator, Sequence
+from typing import Any
+
+from earmark.engine.messages import Event, Finished, Job, Launch, Loaded, Piece, Stop
+from earmark.errors import Cancelled, EarmarkError
+from earmark.processes import Channel, Child, Disconnected
+
+_POLL_SECONDS = 0.05
+
+
+class EngineProcess:
+    """An `Engine`. After an `EarmarkError` it is no longer `alive`, and a new one is needed."""
+
+    def __init__(self, launch: Launch, stop: Stop) -> None:
+        self._child = Child(_serve)
+        self._busy = False
+        self._send(launch)
+        try:
+            while (loaded := self._receive(_POLL_SECONDS)) is None:
+                if stop():
+                    raise Cancelled
+        except BaseException:
+            self._child.close()
+            raise
+        self.loaded: Loaded = loaded
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    @property
+    def alive(self) -> bool:
+        return self._child.running
+
+    def encode(self, pieces: Sequence[Piece]) -> list[int]:
+        tokens: list[int] = self._call(list(pieces))
+        return tokens
+
+    def run(self, job: Job, stop: Stop) -> Generator[Event, None, None]:
+        self._send(job)
+        self._busy, stopping = True, False
+        try:
+            while self._busy:
+                if not stopping and stop():
+                    self._send("stop")
+                    stopping = True
+                if event := self._receive(_POLL_SECONDS):
+                    self._busy = not isinstance(event, Finished)
+                    yield event
+        finally:
+            self._abandon_job()
+
+    def flush(self) -> None:
+        self._call("flush")
+
+    def close(self) -> None:
+        try:
+            with contextlib.suppress(EarmarkError):
+                self._abandon_job()
+                if self.alive:
+                    self.flush()
+        finally:
+            self._child.close()
+
+    def _abandon_job(self) -> None:
+        if self._busy and self.alive:
+            self._send("stop")
+            while not isinstance(self._receive(None), Finished):
+                pass
+        self._busy = False
+
+    def _call(self, request: object) -> Any:
+        self._send(request)
+        return self._receive(None)
+
+    def _send(self, message: object) -> None:
+        # If the child has gone, the next receive says why.
+        with contextlib.suppress(Disconnected):
+            self._child.send(message)
+
+    def _receive(self, timeout: float | None) -> Any:
+        try:
+            message = self._child.receive(timeout)
+        except TimeoutError:
+            return None
+        except Disconnected:
+            raise EarmarkError(
+                f"The model stopped ({self._child.cause_of_death()}). "
+                "Your chat is safe; ask again to start it afresh."
+            ) from None
+        except KeyboardInterrupt:
+            if timeout is None:  # the answer would be taken for that of the next request
+                self._child.close()
+            raise
+        if isinstance(message, EarmarkError):
+            self._child.close()
+            raise message
+        return message
+
+
+def _serve(channel: Channel) -> None:
+    from earmark.engine.host import serve  # loads the runtime, which only the child may do
+
+    serve(channel)

@@ -1,0 +1,99 @@
+"""The one live generator of ONNX Runtime GenAI, and the ways around its traps."""
+
+import ctypes
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime_genai as og
+import psutil
+
+from earmark import transfer
+from earmark.engine.sampling import Floats
+from earmark.engine.spec import Spec
+
+
+class OnnxRuntime:
+    """A `Runtime` on the CPU. `prepared` picks the graph whose cache can be copied."""
+
+    def __init__(self, folder: Path, threads: int | None = None, *, prepared: bool) -> None:
+        self.spec = Spec.read(folder)
+        self.rewinds = self.spec.rewinds
+        self.transfers = self._prepared = prepared
+        decoder: dict[str, Any] = {"session_options": {"intra_op_num_threads": threads or _cores()}}
+        if prepared:
+            decoder["filename"] = transfer.GRAPH
+        overlay: dict[str, Any] = {"decoder": decoder}
+        if not self.spec.pipeline:
+            # Logits are taken at the last token that is not padding, and the padding token is
+            # often the end token. One sequence needs no padding, so name an id that never occurs.
+            overlay["pad_token_id"] = -1
+        config = og.Config(str(folder))
+        config.clear_providers()
+        config.overlay(json.dumps({"model": overlay}))
+        self._model = og.Model(config)
+        self._generator: Any = None
+        # The generator does not copy its extra inputs, so these are changed between calls.
+        self._flag = np.zeros(1, np.bool_)
+        self._span = np.zeros(2, np.int64)
+        self._incoming = np.zeros(self.spec.block_shape(self.spec.block_tokens), np.float32)
+
+    def start(self, capacity: int) -> None:
+        self._generator = None  # free the old cache before the new one is allocated
+        _return_freed_memory()
+        params = og.GeneratorParams(self._model)
+        params.set_search_options(max_length=capacity, do_sample=False)
+        self._generator = og.Generator(self._model, params)
+        if self._prepared:
+            self._generator.set_model_input(transfer.FLAG, self._flag)
+            self._generator.set_model_input(transfer.SPAN, self._span)
+            self._generator.set_model_input(transfer.INCOMING, self._incoming)
+
+    def append(self, tokens: Sequence[int]) -> None:
+        self._generator.append_tokens(np.asarray(tokens, np.int32))
+
+    def step(self, token: int) -> None:
+        # Not `generate_next_token`: that counts a token before it is in the cache, and an append
+        # that follows a Stop then leaves a hole there, with no error.
+        self.append([token])
+
+    def logits(self) -> Floats:
+        return np.asarray(self._generator.get_logits(), np.float32).reshape(-1)
+
+    def rewind(self, length: int) -> None:
+        self._generator.rewind_to(length)
+
+    def copy_out(self, start: int, end: int) -> Floats:
+        # The graph runs only on an append, so borrow the next position and give it back.
+        length = self._generator.token_count()
+        self._transfer([0], start, end)
+        entries: Floats = self._generator.get_output(transfer.OUTGOING)
+        self.rewind(length)
+        return entries
+
+    def copy_in(self, tokens: Sequence[int], entries: Floats) -> None:
+        self._incoming[:, :, :, : len(tokens)] = entries
+        self._transfer(tokens, 0, 0)
+
+    def _transfer(self, tokens: Sequence[int], start: int, end: int) -> None:
+        self._flag[0], self._span[:] = True, (start, end)
+        try:
+            self.append(tokens)
+        finally:
+            self._flag[0] = False
+
+
+def _cores() -> int:
+    """Every physical core that this process may use. The runtime's default is half as many."""
+    physical = psutil.cpu_count(logical=False) or os.cpu_count() or 1
+    return min(physical, len(os.sched_getaffinity(0))) if sys.platform == "linux" else physical
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps freed buffers of this size, which would count the old cache and the new."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

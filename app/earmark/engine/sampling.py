@@ -1,0 +1,37 @@
+"""Picks each token from the logits.
+
+The runtime's own sampler is fixed for a generator's life, so a new temperature would cost a prefill.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earmark.engine.messages import Sampling
+from earmark.errors import EarmarkError
+
+Floats = NDArray[np.float32]
+
+
+class Sampler:
+    def __init__(self, sampling: Sampling) -> None:
+        self._sampling = sampling
+        self._random = np.random.default_rng(sampling.seed)
+
+    def pick(self, logits: Floats) -> int:
+        best = int(logits.argmax())
+        if not np.isfinite(logits[best]):
+            raise EarmarkError("The model's output is not a number. Install the model again.")
+        temperature, top_k = self._sampling.temperature, self._sampling.top_k
+        if temperature == 0:
+            return best
+        if 0 < top_k < len(logits):
+            candidates = np.argpartition(logits, -top_k)[-top_k:]
+        else:
+            candidates = np.arange(len(logits))
+        candidates = candidates[np.argsort(-logits[candidates], kind="stable")]
+        weights = np.exp((logits[candidates].astype(np.float64) - logits[best]) / temperature)
+        running = np.cumsum(weights)
+        last = min(
+            int(np.searchsorted(running, self._sampling.top_p * running[-1])), len(running) - 1
+        )
+        return int(candidates[np.searchsorted(running, self._random.random() * running[last])])

@@ -1,0 +1,198 @@
+"""The engine's one operation: make the cache equal these tokens. Then, if asked, reply.
+
+1. Keep the longest prefix that the generator already holds, and cut off the rest.
+2. Extend it from saved blocks.
+3. Prefill what is left, in slices.
+"""
+
+import time
+from collections.abc import Generator, Iterator, Sequence
+from typing import Protocol
+
+from earmark.engine.archive import Archive
+from earmark.engine.messages import Event, Finish, Finished, Job, Reading, Stop, common_prefix
+from earmark.engine.pace import Pace
+from earmark.engine.sampling import Floats, Sampler
+from earmark.engine.spec import Spec, free_memory
+from earmark.engine.tokenizer import Tokenizer
+
+
+class Runtime(Protocol):
+    """A model with at most one generator."""
+
+    spec: Spec
+    rewinds: bool
+    transfers: bool
+
+    def start(self, capacity: int) -> None:
+        """Replace the generator with an empty one that has room for `capacity` tokens."""
+
+    def append(self, tokens: Sequence[int]) -> None: ...
+
+    def step(self, token: int) -> None:
+        """Add a token that was just sampled."""
+
+    def logits(self) -> Floats:
+        """What follows the last token. Valid only straight after `append` or `step`."""
+
+    def rewind(self, length: int) -> None: ...
+
+    def copy_out(self, start: int, end: int) -> Floats:
+        """The cache entries of at most one block. Needs one free position."""
+
+    def copy_in(self, tokens: Sequence[int], entries: Floats) -> None:
+        """Append tokens whose cache entries are known."""
+
+
+class Session:
+    """`growth` is the least number of tokens by which the cache is enlarged."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        tokenizer: Tokenizer,
+        context: int,
+        archive: Archive | None = None,
+        growth: int = 1024,
+    ) -> None:
+        self._runtime, self._tokenizer, self._archive = runtime, tokenizer, archive
+        self._context, self._growth = context, growth
+        self._tokens: list[int] = []
+        self._capacity = 0
+        self._pace = Pace()
+        self._due = 0
+        """How many of the tokens belong to the last job, and so may be saved on its terms."""
+
+    def run(self, job: Job, stop: Stop) -> Iterator[Event]:
+        tokens, archive = list(job.tokens), self._archive
+        if not 0 < len(tokens) < self._context:
+            raise ValueError(f"{len(tokens)} tokens do not fit a context of {self._context}")
+        self._due = 0
+        if archive:
+            archive.begin(job)
+            yield archive.holding(tokens)
+        reason: Finish = "stop"
+        if not job.sampling and self._tokens[: len(tokens)] == tokens:
+            # Reading ahead has nothing to add, and what follows may yet be of use.
+            yield Reading(len(tokens), 0, 0, 0)
+            self._due = len(tokens)
+        else:
+            yield from self._make_equal(tokens, stop, for_logits=job.sampling is not None)
+            if len(self._tokens) < len(tokens):
+                reason = "cancelled"
+            elif job.sampling:
+                reason = yield from self._reply(job, stop)
+            self._due = len(self._tokens)
+        if archive:
+            yield archive.holding(self._tokens[: self._due])
+        yield Finished(reason, tuple(archive.take_notices()) if archive else ())
+
+    def settle(self, stop: Stop) -> None:
+        """Between jobs: save what the last one left unsaved."""
+        if self._archive:
+            self._archive.settle(self._tokens[: self._due], self._runtime.copy_out, stop)
+
+    def _make_equal(self, tokens: list[int], stop: Stop, *, for_logits: bool) -> Iterator[Reading]:
+        # Logits come only from running the model, so a reply needs its last token computed.
+        reusable = len(tokens) - 1 if for_logits else len(tokens)
+        self._cut(min(common_prefix(self._tokens, tokens), reusable))
+        self._make_room(len(tokens) + 1)
+        reused, restored, computed = len(self._tokens), 0, 0
+        while True:
+            restored += self._restore(tokens[:reusable], stop)
+            position = len(self._tokens)
+            seconds_left = self._pace.seconds(position, len(tokens))
+            yield Reading(reused, restored, computed, len(tokens) - position, seconds_left)
+            if position == len(tokens) or stop():
+                return
+            end = len(tokens)
+            if self._archive:
+                self._archive.save(self._tokens, self._runtime.copy_out, tail=False)
+                self._archive.let_write()
+                end = self._archive.next_saved(position) or end
+            piece = tokens[position : position + self._pace.slice(end - position)]
+            began = time.perf_counter()
+            self._runtime.append(piece)
+            self._pace.record(position, len(piece), time.perf_counter() - began)
+            self._tokens += piece
+            computed += len(piece)
+
+    def _cut(self, length: int) -> None:
+        if length == len(self._tokens):
+            return
+        if self._runtime.rewinds:
+            self._runtime.rewind(length)
+            del self._tokens[length:]
+        else:
+            self._runtime.start(self._capacity)
+            self._tokens = []
+
+    def _restore(self, tokens: list[int], stop: Stop) -> int:
+        before = len(self._tokens)
+        while self._archive and len(self._tokens) < len(tokens) and not stop():
+            entries = self._archive.entries(len(self._tokens), len(tokens))
+            if entries is None:
+                break
+            self._copy_in(tokens, entries)
+        return len(self._tokens) - before
+
+    def _copy_in(self, tokens: list[int], entries: Floats) -> None:
+        piece = tokens[len(self._tokens) :][: entries.shape[3]]
+        self._runtime.copy_in(piece, entries)
+        self._tokens += piece
+
+    def _make_room(self, needed: int) -> None:
+        """Move to a larger generator, taking the cache along where the model allows it."""
+        if needed <= self._capacity:
+            return
+        runtime, held, spec = self._runtime, self._tokens, self._runtime.spec
+        # A model that must prefill again after each move gets fewer, larger ones.
+        wanted = needed + (max(self._growth // 2, needed // 8) if runtime.transfers else needed)
+        capacity = min(self._context, -(-wanted // self._growth) * self._growth)
+
+        # What is on disk comes back from there, so that two caches are never in memory at once.
+        on_disk = 0
+        if self._archive and held:
+            self._archive.settle(held, runtime.copy_out, _never)
+            on_disk = min(self._archive.covered(), len(held))
+        carried = []
+        to_carry = len(held) - on_disk
+        extra_bytes = (to_carry + capacity - self._capacity) * spec.bytes_per_token
+        if runtime.transfers and extra_bytes < free_memory():
+            starts = range(on_disk, len(held), spec.block_tokens)
+            carried = [runtime.copy_out(s, min(s + spec.block_tokens, len(held))) for s in starts]
+
+        runtime.start(capacity)
+        self._tokens, self._capacity = [], capacity
+        if self._restore(held[:on_disk], _never) == on_disk:
+            while carried:
+                self._copy_in(held, carried.pop(0))
+
+    def _reply(self, job: Job, stop: Stop) -> Generator[Event, None, Finish]:
+        assert job.sampling
+        sampler, speller = Sampler(job.sampling), self._tokenizer.speller()
+        ends = self._runtime.spec.end_tokens | self._tokenizer.turn_tokens(job.turn_glue)
+        for _ in range(job.sampling.max_tokens):
+            if stop():
+                return "cancelled"
+            token = sampler.pick(self._runtime.logits())
+            if token in ends:
+                return "stop"
+            if words := speller.add(token):
+                yield words
+            # One position always stays free, for `copy_out`.
+            if len(self._tokens) + 1 < self._capacity:
+                self._runtime.step(token)
+                self._tokens.append(token)
+            elif self._capacity < self._context:
+                if self._archive:
+                    yield self._archive.holding(self._tokens)
+                for _ in self._make_equal([*self._tokens, token], stop, for_logits=True):
+                    pass
+            else:
+                break
+        return "length"
+
+
+def _never() -> bool:
+    return False

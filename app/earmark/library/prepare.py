@@ -1,0 +1,165 @@
+"""Gives a model a second graph through which its KV cache can be read and written.
+
+The runtime has no call for either. So the model becomes one branch of an `If`, and the other
+branch copies entries between the cache and two extra tensors (see `earmark.transfer`). The
+original graph stays as it is, and both use the same weights file.
+"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from earmark import transfer
+from earmark.paths import write_atomically
+
+_SCATTER_OPSET = 24
+_PER_POSITION = {"Add", "Cast", "Div", "Identity", "Mul", "Tanh"}
+
+
+class _Unsuitable(Exception):
+    """The message completes "The cache cannot be saved, because …"."""
+
+
+def prepare(folder: Path) -> None:
+    """Write the second graph, or a record of why there is none."""
+    record: dict[str, object] = {"version": transfer.VERSION}
+    try:
+        config = json.loads((folder / "genai_config.json").read_bytes())
+        _check_config(config)
+        model = ir.load(folder / config["model"]["decoder"]["filename"])
+        _rewrite(model, config["model"])
+        write_atomically(folder / transfer.GRAPH, ir.to_proto(model).SerializeToString())
+    except _Unsuitable as reason:
+        record["obstacle"] = str(reason)
+    except Exception as error:  # graphs come from anywhere, and the model works without this
+        record["obstacle"] = f"its graph could not be rewritten ({error!r})"
+    write_atomically(folder / transfer.RECORD, json.dumps(record).encode())
+
+
+def _check_config(config: dict[str, Any]) -> None:
+    decoder = config["model"]["decoder"]
+    if "pipeline" in decoder:
+        raise _Unsuitable("it runs as a pipeline of graphs")
+    if "sliding_window" in decoder:
+        raise _Unsuitable("it keeps only a sliding window of its cache")
+    if not config.get("search", {}).get("past_present_share_buffer"):
+        raise _Unsuitable("it does not keep its cache in one fixed buffer")
+    if Path(decoder["filename"]).name != decoder["filename"]:
+        raise _Unsuitable("its graph is in a folder of its own")
+
+
+def _rewrite(model: ir.Model, config: dict[str, Any]) -> None:
+    original, decoder = model.graph, config["decoder"]
+    inputs = {value.name: value for value in original.inputs}
+    outputs = {value.name: value for value in original.outputs}
+    slots = [
+        (layer, kind) for layer in range(decoder["num_hidden_layers"]) for kind in ("key", "value")
+    ]
+    past_names = [decoder["inputs"][f"past_{kind}_names"] % layer for layer, kind in slots]
+    result_names = [decoder["outputs"]["logits"]]
+    result_names += [decoder["outputs"][f"present_{kind}_names"] % layer for layer, kind in slots]
+    if set(result_names) != set(outputs):
+        raise _Unsuitable("it keeps state besides attention keys and values")
+    pasts = [inputs[name] for name in past_names]
+    results = [outputs[name] for name in result_names]
+    if any(past.dtype != ir.DataType.FLOAT for past in pasts):
+        raise _Unsuitable("its cache is not made of 32-bit floats")
+    if original.opset_imports[""] < 18:
+        raise _Unsuitable("its graph uses an old operator set")
+
+    _keep_last_logits(original, results[0], config["vocab_size"])
+    heads, head_size = decoder["num_key_value_heads"], decoder["head_size"]
+    flag = ir.val(transfer.FLAG, ir.DataType.BOOL, [1])
+    span = ir.val(transfer.SPAN, ir.DataType.INT64, [2])
+    incoming = ir.val(
+        transfer.INCOMING, ir.DataType.FLOAT, [len(pasts), 1, heads, "kv_n", head_size]
+    )
+    ids, mask = (inputs[decoder["inputs"][name]] for name in ("input_ids", "attention_mask"))
+
+    final = [ir.Value(name=v.name, type=v.type, shape=v.shape) for v in results]
+    final.append(ir.val(transfer.OUTGOING, ir.DataType.FLOAT))
+    copying = _copying_branch(ids, mask, pasts, incoming, span, results[0], config["vocab_size"])
+
+    # The original graph becomes the other branch, and takes its inputs from outside.
+    outer_inputs = [*(v for v in original.inputs if not v.is_initializer()), flag, span, incoming]
+    original.inputs.clear()
+    nothing = _Nodes("kv_nothing")
+    unused = nothing.constant(np.zeros((len(pasts), 1, heads, 0, head_size), np.float32))
+    original.extend(nothing.nodes)
+    for value in results:
+        value.name = f"computed/{value.name}"
+    original.outputs.clear()
+    original.outputs.extend([*results, unused])
+
+    choice = ir.node("If", [flag], {"then_branch": copying, "else_branch": original}, outputs=final)
+    opsets = {**original.opset_imports, "": max(original.opset_imports[""], _SCATTER_OPSET)}
+    model.graph = ir.Graph(
+        outer_inputs, final, nodes=[choice], opset_imports=opsets, name="transfer"
+    )
+
+
+def _keep_last_logits(graph: ir.Graph, logits: ir.Value, vocabulary: int) -> None:
+    """Feed the head one position only: both branches must give logits of the same shape."""
+    if logits.shape is not None and logits.shape[1] == 1:
+        return
+    value = logits
+    while (node := value.producer()) and node.op_type in _PER_POSITION and node.inputs[0]:
+        value.shape = None
+        value = node.inputs[0]
+    if not node or node.op_type not in ("MatMul", "MatMulNBits") or not node.inputs[0]:
+        raise _Unsuitable("its output layer was not recognised")
+    value.shape = None
+    add = _Nodes("kv_last")
+    node.replace_input_with(0, add("Gather", node.inputs[0], add.integers(-1), axis=1))
+    graph.insert_before(node, add.nodes)
+    logits.shape = ir.Shape(["batch_size", 1, vocabulary])
+
+
+def _copying_branch(
+    ids: ir.Value,
+    mask: ir.Value,
+    pasts: Sequence[ir.Value],
+    incoming: ir.Value,
+    span: ir.Value,
+    logits: ir.Value,
+    vocabulary: int,
+) -> ir.Graph:
+    add = _Nodes("kv_copy")
+    zero, one, two, three = (add.integers(n) for n in range(4))
+    count = add("Shape", ids, start=1)
+    position = add("Sub", add("Shape", mask, start=1), count)
+    first, last = add("Slice", span, zero, one), add("Slice", span, one, two)
+    entries = add("Slice", incoming, zero, count, three)
+    presents, copied = [], []
+    for index, past in enumerate(pasts):
+        update = add("Gather", entries, add.constant(np.array(index, np.int64)))
+        presents.append(add("TensorScatter", past, update, position, axis=2))
+        copied.append(add("Unsqueeze", add("Slice", past, first, last, two), zero))
+    assert logits.dtype is not None
+    no_logits = add.constant(np.zeros((1, 1, vocabulary), logits.dtype.numpy()))
+    outputs = [add("Identity", no_logits), *presents, add("Concat", *copied, axis=0)]
+    return ir.Graph([], outputs, nodes=add.nodes, name="copy")
+
+
+class _Nodes:
+    """Collects new nodes, naming their outputs apart from the model's own."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+        self.nodes: list[ir.Node] = []
+
+    def __call__(self, operator: str, *inputs: ir.Value, **attributes: Any) -> ir.Value:
+        name = f"{self._prefix}/{len(self.nodes)}"
+        output = ir.Value(name=name)
+        self.nodes.append(ir.node(operator, inputs, attributes, outputs=[output], name=name))
+        return output
+
+    def constant(self, array: np.ndarray[Any, Any]) -> ir.Value:
+        return self("Constant", value=ir.tensor(array))
+
+    def integers(self, *values: int) -> ir.Value:
+        return self.constant(np.array(values, np.int64))

@@ -1,0 +1,126 @@
+"""A model's chat template, run without letting it, or the tokenizer, see what people wrote.
+
+The template is rendered on placeholders. What comes back is the glue between the messages, which
+is the only text allowed to hold control tokens.
+"""
+
+import datetime
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from jinja2 import TemplateError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from earmark.errors import EarmarkError
+
+THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
+_PLACEHOLDER = re.compile(r"@@message-(\d+)@@")
+
+
+class ChatTemplate:
+    """`day` stands in for today, so that a template that writes the date keeps its prefix."""
+
+    def __init__(self, source: str, named_tokens: dict[str, str], day: datetime.date) -> None:
+        environment = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        )
+        self._variables = {
+            **named_tokens,
+            "raise_exception": _refuse,
+            "strftime_now": day.strftime,
+        }
+        # transformers' own tag marks the assistant's text for training and renders nothing.
+        source = re.sub(r"\{%(-?)\s*generation\s*(-?)%\}", r"{%\1 if true \2%}", source)
+        source = re.sub(r"\{%(-?)\s*endgeneration\s*(-?)%\}", r"{%\1 endif \2%}", source)
+        try:
+            self._template = environment.from_string(source)
+        except TemplateError as error:
+            raise EarmarkError(f"The model's chat template cannot be read: {error}") from error
+
+        self.glue(["user", "assistant", "user"])
+        self.has_system_role = self._accepts(["system", "user", "assistant", "user"])
+        thought = f"{THINK_OPEN}\npondering\n{THINK_CLOSE}\n\nanswer"
+        earlier = [("user", "one"), ("assistant", thought), ("user", "two")]
+        self.drops_thinking = "pondering" not in self._render(earlier, thinking=True)
+        self._writes_date = "strftime_now" in source
+
+    @classmethod
+    def load(cls, folder: Path, day: datetime.date) -> "ChatTemplate":
+        separate = folder / "chat_template.jinja"
+        try:
+            config_file = folder / "tokenizer_config.json"
+            config = json.loads(config_file.read_bytes()) if config_file.exists() else {}
+            source = (
+                separate.read_text("utf-8") if separate.exists() else config.get("chat_template")
+            )
+        except (OSError, ValueError, AttributeError) as error:
+            raise EarmarkError(f"The model's tokenizer files cannot be read: {error}") from error
+        if isinstance(source, list):
+            source = next((t["template"] for t in source if t["name"] == "default"), None)
+        if not source:
+            raise EarmarkError(
+                "This model has no chat template, so it cannot hold a conversation. "
+                "Choose its instruct or chat version."
+            )
+        named = {
+            key: value["content"] if isinstance(value, dict) else value
+            for key, value in config.items()
+            if key.endswith("_token") and isinstance(value, str | dict)
+        }
+        return cls(source, named, day)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How Earmark departs from the template."""
+        notes = []
+        if not self.has_system_role:
+            notes.append(
+                "This model has no system role, so instructions and documents go before the "
+                "first question."
+            )
+        if self._writes_date:
+            notes.append(
+                "Where this model's template writes today's date, it is given the day it was "
+                "installed, so that saved documents still match tomorrow."
+            )
+        return tuple(notes)
+
+    def glue(self, roles: Sequence[str], *, thinking: bool = False) -> list[str]:
+        """The text before each message, and last the text that opens the reply."""
+        messages = [(role, f"@@message-{index}@@") for index, role in enumerate(roles)]
+        parts = _PLACEHOLDER.split(self._render(messages, thinking=thinking))
+        if parts[1::2] != [str(index) for index in range(len(roles))]:
+            raise EarmarkError("The model's chat template drops or repeats messages.")
+        return parts[::2]
+
+    def _accepts(self, roles: Sequence[str]) -> bool:
+        try:
+            self.glue(roles)
+        except EarmarkError:
+            return False
+        return True
+
+    def _render(self, messages: Sequence[tuple[str, str]], *, thinking: bool) -> str:
+        try:
+            return self._template.render(
+                messages=[{"role": role, "content": content} for role, content in messages],
+                add_generation_prompt=True,
+                enable_thinking=thinking,
+                **self._variables,
+            )
+        except Exception as error:  # a template is a program, and may raise anything
+            raise EarmarkError(f"The model's chat template failed: {error}") from error
+
+
+def check_template(folder: Path) -> tuple[str, ...]:
+    """Try the template of a model that is being added, and say how it has to be adapted."""
+    if not (folder / "tokenizer.json").is_file():
+        raise EarmarkError("This model has no tokenizer.json, which Earmark needs to read text.")
+    return ChatTemplate.load(folder, datetime.date.today()).notes
+
+
+def _refuse(message: Any) -> NoReturn:
+    raise TemplateError(str(message))

@@ -1,0 +1,119 @@
+"""The user's preferences, and the file that keeps them."""
+
+import dataclasses
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from earmark.errors import EarmarkError
+from earmark.paths import make_private, write_atomically
+
+DEVICES = (
+    "auto", "cpu", "cuda", "dml", "qnn", "openvino", "vitisai", "ryzenai", "tensorrt", "webgpu",
+)  # fmt: skip
+GROUNDINGS = ("auto", "whole", "passages")
+THEMES = ("system", "light", "dark")
+SYSTEM_PROMPT = (
+    "You are a careful assistant. When documents are given, answer from them, "
+    "and say so when they do not hold the answer."
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None means "let Earmark choose". Making one with a bad value raises `EarmarkError`."""
+
+    model: str | None = None
+    device: str = "auto"
+    context: int | None = None
+    threads: int | None = None
+    temperature: float = 0.3
+    top_p: float = 0.9
+    top_k: int = 40
+    seed: int | None = None
+    max_tokens: int = 1024
+    system_prompt: str = SYSTEM_PROMPT
+    thinking: bool = False
+    grounding: str = "auto"
+    saved_cache: bool = True
+    cache_limit_bytes: int | None = None
+    theme: str = "system"
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if value is None and field.default is None:
+                continue
+            if expected := _expectation(field.name, value):
+                raise EarmarkError(f"The setting {field.name} must be {expected}, not {value!r}.")
+
+    def overridden(self, **values: Any) -> "Settings":
+        """A copy with each of `values` that is not None."""
+        return dataclasses.replace(self, **{k: v for k, v in values.items() if v is not None})
+
+
+_RANGES: dict[str, tuple[type, float, float]] = {
+    "context": (int, 128, math.inf),
+    "threads": (int, 1, 1024),
+    "temperature": (float, 0, 100),
+    "top_p": (float, 0, 1),
+    "top_k": (int, 0, math.inf),
+    "seed": (int, 0, math.inf),
+    "max_tokens": (int, 1, math.inf),
+    "cache_limit_bytes": (int, 0, math.inf),
+}
+_CHOICES = {"device": DEVICES, "grounding": GROUNDINGS, "theme": THEMES}
+
+
+def _expectation(name: str, value: Any) -> str | None:
+    """What the value should have been, if it is not."""
+    if name in _RANGES:
+        kind, least, most = _RANGES[name]
+        if isinstance(value, int | kind) and not isinstance(value, bool) and least <= value <= most:
+            return None
+        number = "a whole number" if kind is int else "a number"
+        return f"{number} from {least} " + ("up" if most == math.inf else f"to {most}")
+    if name in _CHOICES:
+        return None if value in _CHOICES[name] else f"one of {', '.join(_CHOICES[name])}"
+    if name in ("thinking", "saved_cache"):
+        return None if isinstance(value, bool) else "true or false"
+    return None if isinstance(value, str) else "text"
+
+
+def load_settings(path: Path) -> Settings:
+    known = {field.name for field in dataclasses.fields(Settings)}
+    stored = _read(path)
+    try:
+        return Settings(**{name: value for name, value in stored.items() if name in known})
+    except EarmarkError as error:
+        raise EarmarkError(f"{error} Correct it in {path}.") from error
+
+
+def change_settings(path: Path, **changes: Any) -> Settings:
+    """Store these values. Others stay as they are, a later release's among them.
+
+    Defaults are not written, so that a better default reaches those who never chose.
+    """
+    settings = dataclasses.replace(load_settings(path), **changes)
+    defaults = dataclasses.asdict(Settings())
+    stored = {k: v for k, v in (_read(path) | changes).items() if (k, v) not in defaults.items()}
+    make_private(path.parent)
+    write_atomically(path, json.dumps(stored, indent=2).encode())
+    return settings
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        stored = json.loads(path.read_bytes())
+        if not isinstance(stored, dict):
+            raise ValueError("it is not a JSON object")
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError) as error:
+        raise EarmarkError(
+            f"The settings in {path} cannot be read ({error}). "
+            "Correct the file, or delete it to return to the defaults."
+        ) from error
+    return stored
