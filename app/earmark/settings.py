@@ -71,7 +71,8 @@ def _expectation(name: str, value: Any) -> str | None:
     """What the value should have been, if it is not."""
     if name in _RANGES:
         kind, least, most = _RANGES[name]
-        if isinstance(value, int | kind) and not isinstance(value, bool) and least <= value <= most:
+        right_kind = isinstance(value, int | kind) and not isinstance(value, bool)
+        if right_kind and least <= value <= most:
             return None
         number = "a whole number" if kind is int else "a number"
         return f"{number} from {least} " + ("up" if most == math.inf else f"to {most}")

@@ -70,7 +70,7 @@ class Attachments:
     def drop_unused(self) -> list[int]:
         """Delete the texts that no chat has any more, and give their ids."""
         with self._database.writing() as db:
-            unused = "documents WHERE NOT EXISTS (SELECT 1 FROM attachments WHERE document = documents.id)"
+            unused = "documents WHERE id NOT IN (SELECT coalesce(document, 0) FROM attachments)"
             dropped = [row[0] for row in db.execute(f"SELECT id FROM {unused}")]
             db.execute(f"DELETE FROM {unused}")
             return dropped
@@ -117,6 +117,7 @@ def _keep(db: sqlite3.Connection, document: Document) -> int:
 
 def _attachment(row: sqlite3.Row) -> Attachment:
     receipt = json.loads(row["receipt_json"] or "{}")
+    receipt |= {key: tuple(receipt.get(key, ())) for key in ("unread", "warnings")}
     return Attachment(
         id=row["id"],
         name=row["name"],
@@ -125,7 +126,7 @@ def _attachment(row: sqlite3.Row) -> Attachment:
         locked=bool(row["locked"]),
         document=row["document"],
         digest=row["digest"] or "",
-        **{key: tuple(v) if isinstance(v, list) else v for key, v in receipt.items()},
+        **receipt,
     )
 
 

@@ -50,7 +50,7 @@ def never() -> bool:
 
 
 class Controller:
-    """For one thread at a time. `stop` is polled about every 50 ms, and must stay true once it is."""
+    """For one thread at a time. `stop` is polled every 50 ms, and must stay true once it is."""
 
     def __init__(self, store: Store, host: ModelHost) -> None:
         self.store, self.host = store, host

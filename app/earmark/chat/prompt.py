@@ -61,7 +61,8 @@ class Prompter:
                 f"The system prompt is too long for a context of {self.context:,} tokens. "
                 "Shorten it, or choose a larger context."
             )
-        used, starts, coverage = 0, [], []
+        starts: list[tuple[int, int]] = []
+        used, coverage = 0, []
         for attachment in attachments:
             if attachment.failure:
                 coverage.append(DocumentCoverage(attachment.name, "none", attachment.failure))

@@ -39,7 +39,8 @@ class Store:
         chat, now = secrets.token_hex(6), time.time()
         with self.database.writing() as db:
             db.execute(
-                "INSERT INTO chats (id, system, grounding, created, updated) VALUES (?, ?, ?, ?, ?)",
+                "INSERT INTO chats (id, system, grounding, created, updated)"
+                " VALUES (?, ?, ?, ?, ?)",
                 (chat, system, grounding, now, now),
             )
         return chat
@@ -151,7 +152,8 @@ class Store:
             for turn in branch[number:]:
                 head = db.execute(
                     f"INSERT INTO turns (parent, number, dropped, {kept})"
-                    f" SELECT ?, number - 1, dropped - (dropped >= ?), {kept} FROM turns WHERE id = ?",
+                    f" SELECT ?, number - 1, dropped - (dropped >= ?), {kept}"
+                    " FROM turns WHERE id = ?",
                     (head, number, turn.id),
                 ).lastrowid
             self._move_head(chat, head)
@@ -213,8 +215,8 @@ class Store:
 
 
 def _row(db: sqlite3.Connection, chat: str) -> sqlite3.Row:
-    row: sqlite3.Row | None
-    row = db.execute("SELECT * FROM chats WHERE id = ? AND deleted IS NULL", (chat,)).fetchone()
+    query = "SELECT * FROM chats WHERE id = ? AND deleted IS NULL"
+    row: sqlite3.Row | None = db.execute(query, (chat,)).fetchone()
     if row is None:
         raise EarmarkError(f"There is no chat {chat}. `earmark chats list` shows the stored ones.")
     return row

@@ -71,7 +71,7 @@ class BlockStore:
         return (self.folder / block.name).exists()
 
     def read(self, block: Block, size: int) -> memoryview | None:
-        """The block's `size` bytes. A missing one gives None, and so does a bad one, once removed."""
+        """The block's `size` bytes, or None if it is missing or bad. A bad one is removed."""
         try:
             with (self.folder / block.name).open("rb", buffering=0) as file:
                 content = memoryview(file.read(_CHECKSUM_BYTES + size + 1))

@@ -1,6 +1,6 @@
 """Picks each token from the logits.
 
-The runtime's own sampler is fixed for a generator's life, so a new temperature would cost a prefill.
+The runtime's sampler is fixed for a generator's life, so a new temperature would cost a prefill.
 """
 
 import numpy as np

@@ -1,0 +1,1 @@
+"""Finds the passages that bear on a question, by their words and by their meaning."""
