@@ -55,7 +55,7 @@ def _special_tokens(checkpoint: Path, vocabulary: int) -> dict[str, Any]:
     texts = read_object(checkpoint / layout.TOKENIZER_CONFIG, optional=True)
 
     def ids(role: str) -> list[int]:
-        found = []
+        found: list[object] = []
         for config in configs:
             value = config.get(f"{role}_token_id")
             found += value if isinstance(value, list) else [value]

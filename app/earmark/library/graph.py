@@ -229,7 +229,7 @@ class _Decoder:
         name = f"constant/{dtype.name}/{value}"
         if name not in self._constants:
             tensor = ir.tensor(np.array(value, dtype.numpy()), name=name)
-            self._constants[name] = ir.val(name, dtype, tensor.shape, const_value=tensor)
+            self._constants[name] = ir.val(name, dtype, np.shape(value), const_value=tensor)
         return self._constants[name]
 
     def _op(self, kind: str, *inputs: ir.Value, **attributes: Any) -> ir.Value:

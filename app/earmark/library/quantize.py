@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from earmark.errors import EarmarkError
 
 ZERO_POINT = 128
-BLOCK_SIZE = 64  # docs/models.md has the speed and the error of each size
+BLOCK_SIZE = 32  # docs/models.md has the speed and the error of each size
 _SMALLEST_BLOCK = 16
 
 

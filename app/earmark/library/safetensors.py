@@ -23,7 +23,11 @@ from earmark.progress import format_bytes
 Floats = NDArray[np.float32]
 
 # numpy has no bfloat16, so it is read as the upper half of a float32's bits.
-_STORED_AS = {"BF16": np.dtype("<u2"), "F16": np.dtype("<f2"), "F32": np.dtype("<f4")}
+_STORED_AS: dict[str, np.dtype[Any]] = {
+    "BF16": np.dtype("<u2"),
+    "F16": np.dtype("<f2"),
+    "F32": np.dtype("<f4"),
+}
 _LONGEST_HEADER = 100_000_000  # the format's own limit
 _VALUES_A_READ = 1 << 18  # small enough to be quantised inside the processor's cache
 

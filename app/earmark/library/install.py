@@ -1,0 +1,155 @@
+"""The steps from a source to a whole model in a staging folder."""
+
+import datetime
+import os
+import shutil
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import xxhash
+
+from earmark.errors import EarmarkError
+from earmark.library import layout, readymade
+from earmark.library.architecture import read_architecture
+from earmark.library.convert import convert
+from earmark.library.filenames import inside
+from earmark.library.job import Job
+from earmark.library.manifest import InstalledModel, write_manifest
+from earmark.library.prepare import prepare
+from earmark.library.sources import Repository
+from earmark.library.template import check_template
+from earmark.progress import Progress, Report, format_bytes
+
+_CHUNK = 1 << 20
+# A converted weight takes a byte and a share of a scale, against two bytes or more in the
+# checkpoint. The spare room is for the rotary tables and the graphs.
+_CONVERTED_SHARE = 0.6
+_SPARE_BYTES = 100_000_000
+
+
+def install(job: Job, report: Report) -> None:
+    try:
+        shutil.rmtree(job.staging, ignore_errors=True)  # left by an install that was killed
+        job.staging.mkdir(parents=True)
+        if isinstance(job.source, Repository):
+            selection, revision = _from_hub(job.source, job, report)
+        else:
+            selection, revision = _from_folder(job.source, job, report), None
+        _finish(job, selection.notes, revision, report)
+    except OSError as error:
+        raise EarmarkError(f"Cannot install {job.name}: {error}.") from error
+
+
+def _from_hub(repository: Repository, job: Job, report: Report) -> tuple[layout.Selection, str]:
+    from earmark.library import download  # adding a folder loads no network code
+
+    revision, listing = download.list_files(repository)
+    selection = layout.select(listing, str(repository), repository.folder)
+    files = {name: listing[selection.path_in_source(name)] for name in selection.files}
+    transfer = download.Download(files, job.downloads, f"Downloading {job.name}", report)
+    converted = 0 if selection.ready_made else int(transfer.total * _CONVERTED_SHARE)
+    _check_space(job, transfer.total - transfer.done + converted)
+    transfer.fetch(name for name in files if name in layout.DESCRIPTIONS)
+    try:
+        _check_descriptions(job.downloads, selection, job)
+    except EarmarkError:
+        shutil.rmtree(job.downloads)  # there is nothing worth resuming
+        raise
+    transfer.fetch(name for name in files if name not in layout.DESCRIPTIONS)
+    if selection.ready_made:
+        readymade.check_graphs(job.downloads)
+        job.staging.rmdir()
+        job.downloads.rename(job.staging)
+    else:
+        _convert(job.downloads, job, report)
+    return selection, revision
+
+
+def _from_folder(source: Path, job: Job, report: Report) -> layout.Selection:
+    selection = layout.select(list(_files_under(source)), str(source))
+    folder = source / selection.folder
+    size = sum((folder / name).stat().st_size for name in selection.files)
+    _check_descriptions(folder, selection, job)
+    if selection.ready_made:
+        readymade.check_graphs(folder)
+        _check_space(job, size)
+        done = 0
+        for name in selection.files:
+            target = inside(job.staging, name, str(source))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with (folder / name).open("rb") as original, target.open("wb") as copy:
+                while chunk := original.read(_CHUNK):
+                    done += copy.write(chunk)
+                    report(Progress(f"Copying {job.name}", done, size, "bytes"))
+    else:
+        _check_space(job, int(size * _CONVERTED_SHARE))
+        _convert(folder, job, report)
+    return selection
+
+
+def _check_descriptions(folder: Path, selection: layout.Selection, job: Job) -> None:
+    """Refuse what the small files rule out, before the long part begins."""
+    if selection.ready_made:
+        readymade.check_config(folder, allow_native_code=job.allow_native_code)
+    else:
+        read_architecture(folder)
+    if layout.TOKENIZER not in selection.files:
+        raise EarmarkError(f"The model has no {layout.TOKENIZER}.")
+    check_template(folder)
+
+
+def _check_space(job: Job, needed: int) -> None:
+    needed += _SPARE_BYTES
+    if (free := shutil.disk_usage(job.staging).free) < needed:
+        raise EarmarkError(
+            f"Installing {job.name} needs {format_bytes(needed)} of disk space, and only "
+            f"{format_bytes(free)} is free. Make room, or set EARMARK_MODELS to a folder on "
+            "another disk."
+        )
+
+
+def _convert(checkpoint: Path, job: Job, report: Report) -> None:
+    label = f"Converting {job.name}"
+    convert(checkpoint, job.staging, report=lambda step: report(replace(step, label=label)))
+
+
+def _finish(job: Job, notes: tuple[str, ...], revision: str | None, report: Report) -> None:
+    folder = job.staging
+    report(Progress(f"Finishing {job.name}"))
+    notes += check_template(folder)
+    fingerprint = _fingerprint([*readymade.check_graphs(folder), folder / layout.TOKENIZER])
+    prepare(folder)
+    model = InstalledModel(
+        name=job.name,
+        folder=folder,
+        source=str(job.source),
+        fingerprint=fingerprint,
+        installed=datetime.date.today(),
+        size_bytes=sum((folder / name).stat().st_size for name in _files_under(folder)),
+        context=readymade.context_length(folder),
+        notes=notes,
+    )
+    write_manifest(model, revision)
+    # Otherwise a power cut could keep the rename that follows and lose the content.
+    for name in _files_under(folder):
+        with (folder / name).open("r+b") as file:
+            os.fsync(file.fileno())
+
+
+def _fingerprint(files: Iterable[Path]) -> str:
+    digest = xxhash.xxh3_128()
+    for path in files:
+        digest.update(path.stat().st_size.to_bytes(8, "little"))
+        with path.open("rb") as file:
+            while chunk := file.read(_CHUNK):
+                digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _files_under(folder: Path) -> Iterable[str]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for name in names:
+            if (path := Path(parent, name)).is_file():
+                yield path.relative_to(folder).as_posix()

@@ -1,0 +1,34 @@
+"""SmolLM2-135M, for the tests that need real weights. It is fetched once, and git ignores it."""
+
+import functools
+from pathlib import Path
+
+from earmark.library import catalog
+from earmark.library.shelf import InstalledModel, Shelf
+
+FOLDER = Path(__file__).parents[2] / ".test-models"
+NAME = "smollm2-135m"
+
+
+@functools.cache
+def smollm2() -> InstalledModel:
+    return Shelf(FOLDER).add(NAME)
+
+
+@functools.cache
+def smollm2_checkpoint() -> Path:
+    """The publisher's safetensors, which an install deletes after converting them."""
+    from huggingface_hub import snapshot_download
+
+    entry, folder = catalog.find(NAME), FOLDER / ".checkpoint"
+    if not (folder / ".whole").exists():
+        wanted = ["*config.json", "tokenizer.json", "special_tokens_map.json", "model.safetensors"]
+        snapshot_download(
+            entry.repository,
+            revision=entry.revision,
+            allow_patterns=wanted,
+            ignore_patterns="*/*",
+            local_dir=folder,
+        )
+        (folder / ".whole").touch()
+    return folder
