@@ -1,12 +1,207 @@
-"""Tells a file's format from its content, and hands it to that format's reader."""
+"""Tells a file's format from its content, and hands it to that format's reader.
 
-from earmark.documents.source import Content, Source, Unreadable
+Each reader is imported when it is first needed, so a text file does not wait for a PDF library.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from earmark.documents import limits
+from earmark.documents.decoding import peek
+from earmark.documents.pages import one_line
+from earmark.documents.source import (
+    DAMAGED,
+    PROTECTED,
+    TOO_MUCH_TEXT,
+    Content,
+    Locked,
+    Source,
+    Unreadable,
+)
+
+_ARCHIVE = "This is an archive: unpack it, and add the files in it."
+_REFUSED = (
+    (rb"\x1f\x8b|7z\xbc\xaf|Rar!\x1a|\xfd7zXZ|BZh\d1AY|.{257}ustar[ \0]", _ARCHIVE),
+    (rb".{4}ftyp(?:hei|mif|avif)", "This kind of picture is not read: save it as JPEG or PNG."),
+    (
+        rb"\0...ftyp|ID3[\2-\4]|OggS\0|fLaC\0|RIFF.{4}(?:WAVE|AVI )|\x1aE\xdf\xa3",
+        "This is sound or video: add a transcript of it.",
+    ),
+    (rb"\x7fELF|MZ.\0|\xcf\xfa\xed\xfe", "This is a program, not a document: choose another file."),
+    (rb"SQLite format 3\0", "This is a database: export its tables as CSV."),
+    (rb".{60}BOOKMOBI", "This is a Kindle book: convert it to EPUB."),
+    (rb"\xffWPC", "This is a WordPerfect file: save it as .docx."),
+    (rb"%!PS", "This is PostScript: convert it to PDF."),
+)
+_OLD_OFFICE = {
+    "WordDocument": "This is the old Word format: save it as .docx.",
+    "PowerPoint Document": "This is the old PowerPoint format: save it as .pptx.",
+    "EncryptedPackage": PROTECTED,
+    "__properties_version1.0": "This is an Outlook message: save it as .eml.",
+}
+_IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|GIF8[79]a|RIFF.{4}WEBP|BM.{4}\0{4}", re.S)
+_PDF = re.compile(rb"%PDF-\d\.\d[^\n\r]*[\r\n]+(?:%[^\n\r]*[\r\n]+|\s)*\d+ \d+ obj")
+_PREAMBLE = r"\s*(?:<\?xml[^>]*>\s*)?(?><!--.*?-->\s*)*"
+_WEB_PAGE = re.compile(_PREAMBLE + r"<(?:!doctype\s+html|html)[\s>]", re.I | re.S)
+_WEB_FRAGMENT = re.compile(_PREAMBLE + r"<(?:head|body|meta|title|table|div|p|h1)[\s>]", re.I | re.S)
+_MAIL_HEAD = re.compile(r"\s*(?:From .*\n)?(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*)+")
+_MAIL_FIELD = re.compile(r"^(?:mime-version|message-id|received|return-path):", re.I | re.M)
+_NEVER_TEXT = {".pdf", ".docx", ".xlsx", ".pptx", ".odt", ".ods", ".epub", ".png", ".jpg", ".jpeg"}
+_UNTELLING = {"", ".txt", ".dat", ".xls", ".doc", ".bin", ".tmp", *_NEVER_TEXT}
 
 
 def read(source: Source) -> Content:
-    from earmark.documents import pdf, plain
+    """The content of any file. Raises nothing but `Unreadable`."""
+    if not source.data:
+        raise Unreadable("The file is empty: check that it was saved or downloaded in full.")
+    try:
+        content = _reader(_identify(source))(source)
+    except Unreadable:
+        raise
+    except MemoryError as error:
+        raise Unreadable("Memory ran out: split the file into smaller ones.") from error
+    except ImportError as error:
+        raise Unreadable(f"A library is missing ({error.name}): install Earmark again.") from error
+    except Exception as error:
+        # Each library fails on bad input in ways of its own, and none may stop a batch.
+        raise Unreadable(DAMAGED) from error
+    size = sum(len(page.text) for page in content.pages)
+    if size > limits.CHARACTERS:
+        raise Unreadable(TOO_MUCH_TEXT)
+    if size == 0:
+        raise Unreadable(_why_no_text(content))
+    warnings, unread = (tuple(map(one_line, said)) for said in (content.warnings, content.unread))
+    return Content(content.pages, warnings, unread)
 
-    content = (pdf if source.data.startswith(b"%PDF-") else plain).read(source)
-    if not any(page.text for page in content.pages):
-        raise Unreadable("The file holds no text: check that it is the right one.")
-    return content
+
+def read_inner(outer: Source, data: bytes, suffix: str) -> Content:
+    """Reads a file that came inside another."""
+    if outer.depth >= limits.ATTACHMENT_DEPTH:
+        raise Unreadable("It is nested too deeply: save it as a file of its own.")
+    try:
+        return read(replace(outer, data=data, suffix=suffix.lower(), depth=outer.depth + 1))
+    except Locked as error:
+        raise Unreadable("It is locked: save it as a file, and add that.") from error
+
+
+def _why_no_text(content: Content) -> str:
+    if content.unread:
+        return f"No text could be read: {one_line(content.unread[0])}."
+    if any("picture" in warning for warning in content.warnings):
+        return "The file holds only pictures: save it as a PDF, which is read by OCR."
+    return "The file holds no text: check that it is the right one."
+
+
+def _identify(source: Source) -> str:
+    data = source.data
+    if data.startswith(b"%PDF-"):
+        return "pdf"
+    if data.startswith((b"PK\3\4", b"PK\5\6")):
+        return _identify_zip(data)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        return _identify_old_office(data)
+    if _IMAGE.match(data):
+        return "image"
+    for signature, reason in _REFUSED:
+        if re.match(signature, data, re.S):
+            raise Unreadable(reason)
+    if re.match(rb"(?:\xef\xbb\xbf)?\s*\{\\rtf", data):
+        return "rtf"
+    kind = _identify_text(peek(data), source.suffix)
+    # Some web servers put a few lines of their own before a PDF.
+    return "pdf" if kind != "eml" and _PDF.search(data, 0, 1200) else kind
+
+
+def _identify_zip(data: bytes) -> str:
+    from earmark.documents.archive import Archive, tag
+
+    archive = Archive(data)
+    if "META-INF/container.xml" in archive:
+        return "epub"
+    if "META-INF/manifest.xml" in archive and b"encryption-data" in archive.read(
+        "META-INF/manifest.xml"
+    ):
+        raise Unreadable(PROTECTED)
+    if "content.xml" in archive and "mimetype" in archive:
+        kind = archive.read("mimetype").rpartition(b"opendocument.")[2]
+        if kind.startswith((b"text", b"spreadsheet")):
+            return "odt" if kind.startswith(b"text") else "spreadsheet"
+        raise Unreadable("This kind of OpenDocument file is not read: save it as .pptx or PDF.")
+    for part in archive.linked("", "officeDocument"):
+        folder = part.partition("/")[0].lower()
+        kinds = {"word": "docx", "ppt": "pptx", "xl": "spreadsheet"}
+        roots = {"document": "docx", "presentation": "pptx", "workbook": "spreadsheet"}
+        if found := kinds.get(folder) or roots.get(tag(archive.xml(part))):
+            return found
+        raise Unreadable("This kind of Office file is not read: save it as a PDF.")
+    if "Index/Document.iwa" in archive:
+        raise Unreadable("This is a Pages, Numbers or Keynote file: export it as a PDF.")
+    raise Unreadable(DAMAGED if "[Content_Types].xml" in archive else _ARCHIVE)
+
+
+def _identify_old_office(data: bytes) -> str:
+    import io
+
+    import olefile
+
+    with olefile.OleFileIO(io.BytesIO(data)) as file:
+        for stream, reason in _OLD_OFFICE.items():
+            if file.exists(stream):
+                raise Unreadable(reason)
+        if file.exists("Workbook") or file.exists("Book"):
+            return "spreadsheet"
+    raise Unreadable("This is an old Office format: save it as .docx, .xlsx, .pptx or PDF.")
+
+
+def _identify_text(start: str, suffix: str) -> str:
+    if _WEB_PAGE.match(start) or suffix in (".html", ".htm", ".xhtml"):
+        return "html" if "<" in start else "plain"
+    head = _MAIL_HEAD.match(start)
+    if head and (suffix == ".eml" or _MAIL_FIELD.search(head[0])):
+        return "eml"
+    if suffix in (".md", ".markdown"):
+        return "markdown"
+    if suffix in (".csv", ".tsv"):
+        return "delimited"
+    if suffix not in _UNTELLING:
+        return "plain"
+    if _WEB_FRAGMENT.match(start):
+        return "html"
+    if suffix in _NEVER_TEXT and (len(start) < 8 or "\0" in start):
+        raise Unreadable(DAMAGED)
+    from earmark.documents.delimited import is_table
+
+    return "delimited" if is_table(start) else "plain"
+
+
+def _reader(kind: str) -> Callable[[Source], Content]:
+    # Spelled out, so that a bundler can see each import.
+    match kind:
+        case "delimited":
+            from earmark.documents.delimited import read
+        case "docx":
+            from earmark.documents.docx import read
+        case "eml":
+            from earmark.documents.eml import read
+        case "epub":
+            from earmark.documents.epub import read
+        case "html":
+            from earmark.documents.html import read
+        case "image":
+            from earmark.documents.image import read
+        case "markdown":
+            from earmark.documents.markdown import read
+        case "odt":
+            from earmark.documents.odt import read
+        case "pdf":
+            from earmark.documents.pdf import read
+        case "pptx":
+            from earmark.documents.pptx import read
+        case "rtf":
+            from earmark.documents.rtf import read
+        case "spreadsheet":
+            from earmark.documents.spreadsheet import read
+        case _:
+            from earmark.documents.plain import read
+    return read

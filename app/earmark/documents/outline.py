@@ -1,6 +1,8 @@
 """Follows headings and clause numbers, to say where in a document a paragraph stands."""
 
+import contextlib
 import re
+from collections.abc import Iterator
 
 from earmark.documents.pages import Block, one_line
 
@@ -60,6 +62,13 @@ class Outline:
             return Block(text, self._clause)
         self.section = number
         return Block(text, number)
+
+    @contextlib.contextmanager
+    def aside(self) -> Iterator[None]:
+        """For a note, text box or table, whose numbers say nothing of the text after it."""
+        before = self.section, self._heading, self._clause, self._items.copy()
+        yield
+        self.section, self._heading, self._clause, self._items = before
 
     def _enter(self, item: str) -> None:
         mark = item[1:-1]

@@ -62,6 +62,11 @@ def build_page(number: int | None, blocks: Iterable[Block], *, ocr: bool = False
     return Page(number, "".join(parts), ocr, tuple(passages))
 
 
+def blocks_of(page: Page) -> list[Block]:
+    """Takes a page apart again, to put it into another document."""
+    return [Block(page.text[part.start : part.end], part.section) for part in page.passages]
+
+
 def _plain(match: re.Match[str]) -> str:
     if match.lastgroup == "shaped":
         return unicodedata.normalize("NFKC", match[0])

@@ -9,6 +9,8 @@ from earmark.errors import EarmarkError
 
 DAMAGED = "The file is damaged or cut off: get a new copy, or open it and save it again."
 PROTECTED = "The file is protected by a password: save a copy without one."
+TRACKED_CHANGES = "The file has tracked changes pending: it was read as if all were accepted."
+HIDDEN_TEXT = "Text that is formatted as hidden was left out."
 TOO_MUCH_TEXT = (
     f"The file holds more than {limits.CHARACTERS:,} characters: split it into smaller files."
 )
@@ -16,6 +18,11 @@ TOO_MUCH_TEXT = (
 
 class Unreadable(EarmarkError):
     """A file gives no text. The message is one sentence, with the cause and the way out."""
+
+    def as_phrase(self) -> str:
+        """The sentence as it reads in brackets, after the name of a part."""
+        sentence = str(self)
+        return sentence[0].lower() + sentence[1:].removesuffix(".")
 
 
 class Locked(Unreadable):
@@ -50,3 +57,13 @@ def check_page_count(count: int) -> None:
             f"The file has {count:,} pages, and the limit is {limits.PAGES:,}: "
             "split it into smaller files."
         )
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}" + ("" if count == 1 else "s")
+
+
+def skipped_pictures(count: int) -> tuple[str, ...]:
+    """The warning for a document whose pictures were passed over, if it has any."""
+    advice = "to read the text in a picture, add it as a file of its own"
+    return (f"Not read: {counted(count, 'picture')}; {advice}.",) if count else ()

@@ -2,6 +2,7 @@
 
 import hashlib
 import stat
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,7 @@ _SECONDS_BETWEEN_NEWS = 0.05
 
 
 def serve(channel: Channel) -> None:
+    sys.setrecursionlimit(10_000)  # old web pages nest by never closing their tags
     due = 0.0
 
     def on_page(done: int, total: int) -> None:

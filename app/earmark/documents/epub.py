@@ -1,0 +1,30 @@
+"""EPUB books: the chapters in reading order."""
+
+from earmark.documents import html
+from earmark.documents.archive import Archive, descendants, resolve
+from earmark.documents.pages import Block, build_page
+from earmark.documents.source import Content, Source, Unreadable
+
+_ENCRYPTION = "META-INF/encryption.xml"
+
+
+def read(source: Source) -> Content:
+    archive = Archive(source.data)
+    part = next(descendants(archive.xml("META-INF/container.xml"), "rootfile")).get("full-path")
+    package = archive.xml(part)
+    items = {item.get("id"): item for item in descendants(package, "item")}
+    chapters = [items[entry.get("idref")] for entry in descendants(package, "itemref")]
+    # Books without copy protection list their fonts here too.
+    listing = archive.xml(_ENCRYPTION) if _ENCRYPTION in archive else None
+    encrypted = {resolve("", entry.get("URI")) for entry in descendants(listing, "CipherReference")}
+    blocks = [Block(entry.text or "") for entry in descendants(package, "title", "creator")]
+    walk, unread = html.Walk(), []
+    for chapter in chapters:
+        name = resolve(part, chapter.get("href"))
+        if name in encrypted:
+            raise Unreadable("The book is copy-protected (DRM): use a copy without protection.")
+        try:
+            blocks += walk.file(archive.read(name), title=False)
+        except Unreadable:
+            unread.append(f"the chapter {name} (missing or damaged)")
+    return Content((build_page(None, blocks),), walk.warnings, tuple(unread))

@@ -1,0 +1,132 @@
+"""What a workbook holds besides its cell values, which calamine passes over."""
+
+import re
+import struct
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from earmark.documents import notes
+from earmark.documents.archive import (
+    Archive,
+    Element,
+    attribute,
+    child,
+    children,
+    descendants,
+    drop_fallbacks,
+    integer,
+)
+from earmark.documents.drawings import paragraph_text, paragraphs
+from earmark.documents.pages import Block
+from earmark.documents.source import counted, skipped_pictures
+
+_FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
+_NO_RESULT = re.compile(rb'(?<!t="str")><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_ERROR = re.compile(rb'<c [^>]*t="e"')
+_MARGIN = re.compile(rb"<(?:odd|first)(?:Header|Footer)>")
+_MARGIN_CODES = re.compile(r'&(?:"[^"]*"|K[0-9A-F+-]{6}|\d+|[A-Z])')
+_THREAD_NOTICE = re.compile(r"\[Threaded comment\].*?Comment:", re.S)
+_XLS_TEXT_OBJECT = 0x01B6
+
+
+@dataclass(frozen=True)
+class Extras:
+    blocks: Mapping[str, list[Block]] = field(default_factory=dict)
+    """Comments, text boxes, headers and footers, by the name of their sheet."""
+    warnings: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()
+
+
+def find_extras(data: bytes) -> Extras:
+    if not data.startswith(b"PK"):
+        return _xls(data)
+    archive = Archive(data)
+    return _ods(archive) if "content.xml" in archive else _xlsx(archive)
+
+
+def _xlsx(archive: Archive) -> Extras:
+    main = archive.linked("", "officeDocument")[0]
+    if main.endswith(".bin"):
+        return Extras(warnings=("Comments are not read from .xlsb files: save it as .xlsx.",))
+    links, book = archive.links(main), archive.xml(main)
+    never_calculated = attribute(child(book, "calcPr"), "fullCalcOnLoad") in ("1", "true")
+    blocks: dict[str, list[Block]] = {}
+    warnings, unread, pictures = [], [], 0
+    for sheet in descendants(book, "sheet"):
+        if not (link := links.get(attribute(sheet, "id"))):
+            continue
+        name, cells = sheet.get("name"), archive.read(link.part)
+        found = blocks[name] = []
+        for part in archive.linked(link.part, "comments"):
+            found += _comments(archive.xml(part), name)
+        for part in archive.linked(link.part, "drawing"):
+            drawing = drop_fallbacks(archive.xml(part))
+            found += (Block(block.text, name) for block in paragraphs(drawing))
+            pictures += len(list(descendants(drawing, "pic")))
+        if _MARGIN.search(cells):
+            found += _margins(archive.xml(link.part), name)
+        missing = len(_NO_RESULT.findall(cells))
+        # Programs that cannot calculate store 0 for every formula, and ask Excel to do it.
+        if never_calculated and (zeros := cells.count(b"</f><v>0</v>")):
+            missing += zeros * (zeros + missing == len(_FORMULA.findall(cells)))
+        if missing:
+            unread.append(
+                f'{counted(missing, "formula")} in the sheet "{name}" '
+                "(never calculated: open the file in a spreadsheet program and save it)"
+            )
+        if errors := len(_ERROR.findall(cells)):
+            warnings.append(
+                f'The sheet "{name}" has {counted(errors, "error")} such as #N/A, read as empty.'
+            )
+    return Extras(blocks, (*warnings, *skipped_pictures(pictures)), tuple(unread))
+
+
+def _comments(root: Element, sheet: str) -> Iterator[Block]:
+    for comment in descendants(root, "comment"):
+        cell, text = comment.get("ref", ""), _THREAD_NOTICE.sub("", paragraph_text(comment))
+        yield notes.comment("", [Block(f"(cell {cell}) {text}")], f"{sheet}, cell {cell}")
+
+
+def _margins(root: Element, sheet: str) -> list[Block]:
+    parts = descendants(child(root, "headerFooter"), "*")
+    texts = (" ".join(_MARGIN_CODES.sub(" ", part.text or "").split()) for part in parts)
+    return notes.margin(sheet, (Block(text.replace("&&", "&")) for text in texts))
+
+
+def _ods(archive: Archive) -> Extras:
+    content = archive.read("content.xml")
+    blocks: dict[str, list[Block]] = {}
+    # Large sheets mostly have none of these, and are not worth parsing a second time.
+    if re.search(rb"<(?:office:annotation|draw:|!ENTITY)", content):
+        for table in descendants(archive.xml("content.xml"), "table"):
+            name = attribute(table, "name")
+            blocks[name] = list(_ods_remarks(table, name))
+    return Extras(blocks, skipped_pictures(content.count(b"<draw:image")))
+
+
+def _ods_remarks(table: Element, sheet: str) -> Iterator[Block]:
+    def said(element: Element) -> list[Block]:
+        return [Block("".join(p.itertext()), sheet) for p in children(element, "p")]
+
+    number = 1
+    for row in descendants(table, "table-row"):
+        for remark in descendants(row, "annotation"):
+            body = [Block(f"(row {number})"), *said(remark)]
+            yield notes.comment("", body, f"{sheet}, row {number}")
+        number += integer(row, "number-rows-repeated", 1)
+    for shape in descendants(table, "text-box", "custom-shape"):
+        yield from said(shape)
+
+
+def _xls(data: bytes) -> Extras:
+    import olefile
+
+    with olefile.OleFileIO(data) as file:
+        records = file.openstream("Workbook" if file.exists("Workbook") else "Book").read()
+    position = count = 0
+    while position + 4 <= len(records):
+        kind, length = struct.unpack_from("<HH", records, position)
+        count += kind == _XLS_TEXT_OBJECT
+        position += 4 + length
+    unread = "comments and text boxes (old Excel format: save it as .xlsx)"
+    return Extras(unread=(unread,) if count else ())
