@@ -1,0 +1,162 @@
+"""A runtime that says what it is told to and counts tokens, under the real session.
+
+    script = Script(["First reply", "Second reply"])
+    install_tiny(paths)
+    host = ModelHost(paths, Settings(), start_engine=script.start_engine)
+
+The tokenizer is the tiny model's: one token a byte.
+"""
+
+import dataclasses
+import functools
+import json
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from earmark.engine.archive import Archive
+from earmark.engine.blocks import BlockStore
+from earmark.engine.messages import Glue, Loaded
+from earmark.engine.session import Session
+from earmark.engine.spec import Spec
+from earmark.engine.tokenizer import Tokenizer
+from earmark.library.shelf import Shelf
+from tests import tiny
+
+
+@functools.cache
+def _tiny_original():
+    keeper = tempfile.TemporaryDirectory()
+    checkpoint = tiny.write_checkpoint(Path(keeper.name) / "checkpoint")
+    return keeper, Shelf(Path(keeper.name) / "models").add(str(checkpoint), name="tiny")
+
+
+def install_tiny(paths, name="tiny", template=None):
+    """Put the tiny model on the shelf. It runs on the real runtime too."""
+    folder = shutil.copytree(_tiny_original()[1].folder, paths.models / name)
+    if template:
+        (folder / "chat_template.jinja").write_text(template, encoding="utf-8")
+    return Shelf(paths.models).find(name)
+
+
+def edit_json(path, change):
+    content = json.loads(path.read_bytes())
+    change(content)
+    path.write_text(json.dumps(content), encoding="utf-8")
+
+
+class Script:
+    """Each reply is a text, or an exception to raise. After the last, every reply is "OK"."""
+
+    def __init__(self, replies=(), *, delay=0.0, rewinds=True):
+        self.replies = list(replies)
+        self.delay = delay
+        """Seconds that each call of the model takes."""
+        self.rewinds = rewinds
+        self.prefilled = 0
+        self.capacities = []
+        self.prompts = []
+        """The tokens of each job that asked for a reply."""
+        self.engines = []
+
+    def start_engine(self, launch, stop):
+        self.engines.append(ScriptedEngine(self, launch))
+        return self.engines[-1]
+
+    @property
+    def prompt(self):
+        """The last prompt as text, with each control token as ⟦its id⟧."""
+        parts = (bytes([t]) if t < 256 else f"⟦{t}⟧".encode() for t in self.prompts[-1])
+        return b"".join(parts).decode(errors="replace")
+
+
+class ScriptedRuntime:
+    def __init__(self, script, spec):
+        self.script, self.spec = script, spec
+        self.rewinds = self.transfers = script.rewinds
+        self.tokens, self.capacity, self.plan = [], 0, []
+
+    def start(self, capacity):
+        self.tokens, self.capacity = [], capacity
+        self.script.capacities.append(capacity)
+
+    def append(self, tokens):
+        time.sleep(self.script.delay)
+        self.script.prefilled += len(tokens)
+        self._add(tokens)
+
+    def step(self, token):
+        time.sleep(self.script.delay)
+        self._add([token])
+
+    def logits(self):
+        assert self.tokens == self.plan[: len(self.tokens)]
+        logits = np.full(tiny.END_THINK + 1, -1e9, np.float32)
+        logits[self.plan[len(self.tokens)]] = 0
+        return logits
+
+    def rewind(self, length):
+        assert self.rewinds
+        del self.tokens[length:]
+
+    def copy_out(self, start, end):
+        assert end <= len(self.tokens) < self.capacity
+        entries = np.zeros(self.spec.block_shape(end - start), np.float32)
+        entries[0, 0, 0, :, 0] = np.cumsum(self.tokens)[start:end]
+        return entries
+
+    def copy_in(self, tokens, entries):
+        self._add(tokens)
+        assert (entries[0, 0, 0, :, 0] == np.cumsum(self.tokens)[-len(tokens) :]).all()
+
+    def _add(self, tokens):
+        self.tokens += tokens
+        assert len(self.tokens) <= self.capacity
+
+
+class LocalEngine:
+    """An `Engine` around a session in this process."""
+
+    def __init__(self, runtime, launch, growth=1024):
+        self.runtime, self.alive = runtime, True
+        self.tokenizer = Tokenizer(launch.folder)
+        context = launch.context or runtime.spec.context
+        archive = None
+        if launch.blocks and runtime.transfers:
+            store = BlockStore(launch.blocks, launch.blocks_limit)
+            archive = Archive(store, launch.fingerprint, runtime.spec)
+        self.session = Session(runtime, self.tokenizer, context, archive, growth)
+        self.loaded = Loaded(context, "cpu", self.tokenizer.fingerprint)
+
+    def encode(self, pieces):
+        return self.tokenizer.encode(pieces)
+
+    def run(self, job, stop):
+        yield from self.session.run(job, stop)
+        self.flush()
+
+    def flush(self):
+        self.session.settle(lambda: False)
+
+    def close(self):
+        self.alive = False
+
+
+class ScriptedEngine(LocalEngine):
+    def __init__(self, script, launch):
+        self.script = script
+        spec = dataclasses.replace(Spec.read(launch.folder), layers=1, heads=1, head_size=4)
+        super().__init__(ScriptedRuntime(script, spec), launch)
+
+    def run(self, job, stop):
+        if job.sampling:
+            reply = self.script.replies.pop(0) if self.script.replies else "OK"
+            if isinstance(reply, Exception):
+                self.alive = False
+                raise reply
+            self.script.prompts.append(list(job.tokens))
+            self.runtime.plan = [*job.tokens, *self.encode([Glue(reply)]), tiny.IM_END]
+        yield from super().run(job, stop)
