@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import onnx_ir as ir
-from tokenizers import Tokenizer
 
 from earmark.errors import EarmarkError
 from earmark.library import layout
 from earmark.library.architecture import Architecture, read_architecture
 from earmark.library.graph import build_graph
-from earmark.library.jsonfile import read_object
+from earmark.library.jsonfile import read_object, read_tokenizer
 from earmark.library.safetensors import list_tensors
 from earmark.library.weights import Precision, Weights
 from earmark.progress import Report, ignore
@@ -43,7 +42,7 @@ def convert(
 
 def _special_tokens(checkpoint: Path, vocabulary: int) -> dict[str, Any]:
     """Publishers name the end-of-turn token in any one of three files, so all three count."""
-    tokenizer = _read_tokenizer(checkpoint)
+    tokenizer = read_tokenizer(checkpoint)
     if (highest := max(tokenizer.get_vocab().values(), default=0)) >= vocabulary:
         raise EarmarkError(
             f"The tokenizer has ids up to {highest}, but the model knows only {vocabulary} tokens."
@@ -74,16 +73,6 @@ def _special_tokens(checkpoint: Path, vocabulary: int) -> dict[str, Any]:
         "eos_token_id": ends,
         "pad_token_id": (ids("pad") or ends)[0],
     }
-
-
-def _read_tokenizer(checkpoint: Path) -> Tokenizer:
-    if not (checkpoint / layout.TOKENIZER).is_file():
-        raise EarmarkError(f"The model has no {layout.TOKENIZER}.")
-    content = (checkpoint / layout.TOKENIZER).read_bytes()
-    try:
-        return Tokenizer.from_buffer(content)
-    except ValueError as error:
-        raise EarmarkError(f"The model's {layout.TOKENIZER} is damaged: {error}.") from error
 
 
 def _genai_config(model: Architecture, special_tokens: dict[str, Any]) -> dict[str, Any]:

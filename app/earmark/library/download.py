@@ -148,10 +148,11 @@ class Download:
                 raise EarmarkError(_WEB_PAGE)
             if response.status_code != httpx2.codes.PARTIAL_CONTENT:
                 self._held[name] = 0  # the server sends the whole file
-            with self._partial(name).open("ab", buffering=0) as partial:
+            with self._partial(name).open("ab") as partial:
                 partial.truncate(self._held[name])
                 for chunk in response.iter_bytes():
                     self._held[name] += partial.write(chunk)
+                    partial.flush()  # stopping kills this process
                     self._received += len(chunk)
                     if self._held[name] > file.size:
                         return  # not this file, as its hash will show
@@ -186,7 +187,10 @@ def _make_client() -> httpx2.Client:
     """A client that trusts the system's certificates and follows the proxy variables."""
     certificates = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if bundle := os.environ.get("SSL_CERT_FILE"):
-        certificates.load_verify_locations(bundle)
+        try:
+            certificates.load_verify_locations(bundle)
+        except OSError as error:
+            raise EarmarkError(f"Cannot use SSL_CERT_FILE, {bundle}: {error}.") from error
 
     def limit_waiting(request: httpx2.Request) -> None:
         # Set on each request, because the hub's client asks for no limit when it lists files.

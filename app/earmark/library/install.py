@@ -1,9 +1,14 @@
-"""The steps from a source to a whole model in a staging folder."""
+"""The steps from a source to a whole model in a staging folder.
 
+Modules that need onnx are imported where they are used. It takes seconds to load, and the size of
+a download, or a refusal, should not wait for that.
+"""
+
+import contextlib
 import datetime
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,11 +17,10 @@ import xxhash
 from earmark.errors import EarmarkError
 from earmark.library import layout, readymade
 from earmark.library.architecture import read_architecture
-from earmark.library.convert import convert
 from earmark.library.filenames import inside
 from earmark.library.job import Job
+from earmark.library.jsonfile import read_tokenizer
 from earmark.library.manifest import InstalledModel, write_manifest
-from earmark.library.prepare import prepare
 from earmark.library.sources import Repository
 from earmark.library.template import check_template
 from earmark.progress import Progress, Report, format_bytes
@@ -33,15 +37,14 @@ def install(job: Job, report: Report) -> None:
         shutil.rmtree(job.staging, ignore_errors=True)  # left by an install that was killed
         job.staging.mkdir(parents=True)
         if isinstance(job.source, Repository):
-            selection, revision = _from_hub(job.source, job, report)
+            _from_hub(job.source, job, report)
         else:
-            selection, revision = _from_folder(job.source, job, report), None
-        _finish(job, selection.notes, revision, report)
+            _from_folder(job.source, job, report)
     except OSError as error:
         raise EarmarkError(f"Cannot install {job.name}: {error}.") from error
 
 
-def _from_hub(repository: Repository, job: Job, report: Report) -> tuple[layout.Selection, str]:
+def _from_hub(repository: Repository, job: Job, report: Report) -> None:
     from earmark.library import download  # adding a folder loads no network code
 
     revision, listing = download.list_files(repository)
@@ -51,22 +54,32 @@ def _from_hub(repository: Repository, job: Job, report: Report) -> tuple[layout.
     converted = 0 if selection.ready_made else int(transfer.total * _CONVERTED_SHARE)
     _check_space(job, transfer.total - transfer.done + converted)
     transfer.fetch(name for name in files if name in layout.DESCRIPTIONS)
-    try:
+    with _discarded_if_unusable(job.downloads):
         _check_descriptions(job.downloads, selection, job)
-    except EarmarkError:
-        shutil.rmtree(job.downloads)  # there is nothing worth resuming
-        raise
     transfer.fetch(name for name in files if name not in layout.DESCRIPTIONS)
-    if selection.ready_made:
-        readymade.check_graphs(job.downloads)
-        job.staging.rmdir()
-        job.downloads.rename(job.staging)
-    else:
-        _convert(job.downloads, job, report)
-    return selection, revision
+    with _discarded_if_unusable(job.downloads):
+        if selection.ready_made:
+            # Finished where it lies, so that stopping now does not cost the download.
+            _finish(job.downloads, job, selection.notes, revision, report)
+            job.staging.rmdir()
+            job.downloads.rename(job.staging)
+        else:
+            _convert(job.downloads, job, report)
+            _finish(job.staging, job, selection.notes, revision, report)
 
 
-def _from_folder(source: Path, job: Job, report: Report) -> layout.Selection:
+@contextlib.contextmanager
+def _discarded_if_unusable(downloads: Path) -> Iterator[None]:
+    """The files passed their hashes, so unless the disk is at fault, trying again cannot help."""
+    try:
+        yield
+    except EarmarkError as error:
+        if not isinstance(error.__cause__, OSError):
+            shutil.rmtree(downloads)
+        raise
+
+
+def _from_folder(source: Path, job: Job, report: Report) -> None:
     selection = layout.select(list(_files_under(source)), str(source))
     folder = source / selection.folder
     size = sum((folder / name).stat().st_size for name in selection.files)
@@ -85,7 +98,7 @@ def _from_folder(source: Path, job: Job, report: Report) -> layout.Selection:
     else:
         _check_space(job, int(size * _CONVERTED_SHARE))
         _convert(folder, job, report)
-    return selection
+    _finish(job.staging, job, selection.notes, None, report)
 
 
 def _check_descriptions(folder: Path, selection: layout.Selection, job: Job) -> None:
@@ -94,8 +107,7 @@ def _check_descriptions(folder: Path, selection: layout.Selection, job: Job) -> 
         readymade.check_config(folder, allow_native_code=job.allow_native_code)
     else:
         read_architecture(folder)
-    if layout.TOKENIZER not in selection.files:
-        raise EarmarkError(f"The model has no {layout.TOKENIZER}.")
+    read_tokenizer(folder)
     check_template(folder)
 
 
@@ -110,12 +122,17 @@ def _check_space(job: Job, needed: int) -> None:
 
 
 def _convert(checkpoint: Path, job: Job, report: Report) -> None:
+    from earmark.library.convert import convert
+
     label = f"Converting {job.name}"
     convert(checkpoint, job.staging, report=lambda step: report(replace(step, label=label)))
 
 
-def _finish(job: Job, notes: tuple[str, ...], revision: str | None, report: Report) -> None:
-    folder = job.staging
+def _finish(
+    folder: Path, job: Job, notes: tuple[str, ...], revision: str | None, report: Report
+) -> None:
+    from earmark.library.prepare import prepare
+
     report(Progress(f"Finishing {job.name}"))
     notes += check_template(folder)
     fingerprint = _fingerprint([*readymade.check_graphs(folder), folder / layout.TOKENIZER])

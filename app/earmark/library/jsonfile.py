@@ -2,9 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from earmark.errors import EarmarkError
+from earmark.library.layout import TOKENIZER
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
 
 
 def read_object(path: Path, *, optional: bool = False) -> dict[str, Any]:
@@ -22,3 +26,14 @@ def read_object(path: Path, *, optional: bool = False) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise EarmarkError(f"The model's {path.name} does not hold a JSON object.")
     return value
+
+
+def read_tokenizer(folder: Path) -> "Tokenizer":
+    from tokenizers import Tokenizer  # listing the installed models should not wait for it
+
+    if not (folder / TOKENIZER).is_file():
+        raise EarmarkError(f"The model has no {TOKENIZER}.")
+    try:
+        return Tokenizer.from_buffer((folder / TOKENIZER).read_bytes())
+    except ValueError as error:
+        raise EarmarkError(f"The model's {TOKENIZER} is damaged: {error}.") from error

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import onnx_ir as ir
-
 from earmark.errors import EarmarkError
 from earmark.library.filenames import inside
 from earmark.library.jsonfile import read_object
@@ -50,6 +48,8 @@ def check_graphs(folder: Path) -> list[Path]:
 
 
 def _weights_files(graph: Path) -> Iterator[Path]:
+    import onnx_ir as ir  # slow to load, and not needed to check the config
+
     if not graph.is_file():
         raise EarmarkError(f"The model's graph, {graph.name}, is missing.")
     try:

@@ -1,0 +1,263 @@
+import datetime
+import json
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from tests import tiny
+from tests.library.folders import contents, cut, edit_json
+from tests.library.reference import runtime_logits
+
+from earmark.errors import Cancelled, EarmarkError
+from earmark.library.convert import convert
+from earmark.library.install import install
+from earmark.library.job import Job
+from earmark.library.shelf import InstalledModel, Shelf
+from earmark.progress import ignore
+
+FIRST_FORMAT = {
+    "format": 1,
+    "source": "acme/chat",
+    "revision": None,
+    "installed": "2026-12-25",
+    "notes": ["A note."],
+    "variants": {"cpu": {"folder": ".", "fingerprint": "ab", "size_bytes": 5, "context": 2048}},
+}
+
+
+@pytest.fixture
+def shelf(home):
+    return Shelf(home / "models")
+
+
+@pytest.fixture
+def checkpoint(tmp_path):
+    return tiny.write_checkpoint(tmp_path / "Tiny Chat")
+
+
+@pytest.fixture
+def ready(checkpoint, tmp_path):
+    convert(checkpoint, tmp_path / "ready")
+    return tmp_path / "ready"
+
+
+@pytest.fixture
+def stage(tmp_path):
+    """Installs in this process, for the refusals that need no shelf."""
+    return lambda source: install(
+        Job(source, "it", tmp_path / "in", tmp_path / "out", False), ignore
+    )
+
+
+def place(shelf, name, record):
+    (shelf.folder / name).mkdir(parents=True)
+    (shelf.folder / name / "earmark.json").write_text(json.dumps(record))
+
+
+def leftovers(shelf):
+    return [name for name in contents(shelf.folder) if not name.startswith(".locks")]
+
+
+def set_option(folder, **options):
+    edit_json(
+        folder / "genai_config.json",
+        lambda config: config["model"]["decoder"]["session_options"].update(options),
+    )
+
+
+def test_a_checkpoint_is_installed_runs_and_is_removed(shelf, checkpoint):
+    before = contents(checkpoint)
+    assert shelf.installed() == []
+    model = shelf.add(str(checkpoint))
+    assert (model.name, model.context, model.source) == ("tiny-chat", 2048, str(checkpoint))
+    assert model.size_bytes == sum(
+        len(content) for name, content in contents(model.folder).items() if name != "earmark.json"
+    )
+    assert Shelf(shelf.folder).installed() == [model] == [shelf.find("tiny-chat")]
+    assert runtime_logits(model.folder, [1, 2, 3], 3).shape == (1, 261)
+    shelf.remove("tiny-chat")
+    assert shelf.find("tiny-chat") is None
+    assert leftovers(shelf) == []
+    assert contents(checkpoint) == before
+
+
+def test_a_ready_made_folder_is_copied_and_left_as_it_was(shelf, ready):
+    before = contents(ready)
+    model = shelf.add(str(ready), name="Mine")
+    assert contents(ready) == before
+    shutil.rmtree(ready)
+    assert contents(model.folder).items() >= before.items()
+    assert runtime_logits(model.folder, [1, 2, 3], 3).shape == (1, 261)
+
+
+def test_the_fingerprint_follows_the_content_and_not_the_place(shelf, checkpoint, tmp_path):
+    first = shelf.add(str(checkpoint))
+    carried = Shelf(tmp_path / "another computer").add(str(first.folder), name="copy")
+    assert carried.fingerprint == first.fingerprint
+    tiny.write_checkpoint(checkpoint, seed=1)
+    retrained = shelf.add(str(checkpoint))
+    assert retrained.fingerprint != first.fingerprint
+    edit_json(checkpoint / "tokenizer.json", lambda t: t.update(normalizer={"type": "Lowercase"}))
+    retokenized = shelf.add(str(checkpoint))
+    assert retokenized.fingerprint != retrained.fingerprint
+    assert shelf.installed() == [retokenized]
+
+
+def test_a_failed_reinstall_keeps_the_installed_model(shelf, checkpoint):
+    model = shelf.add(str(checkpoint))
+    before = contents(model.folder)
+    cut(checkpoint / "model.safetensors", -10)
+    with pytest.raises(EarmarkError, match="cut off"):
+        shelf.add(str(checkpoint))
+    assert contents(model.folder) == before
+
+
+def test_an_adapted_template_is_noted(shelf, checkpoint):
+    strict = "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}"
+    (checkpoint / "chat_template.jinja").write_text(strict + tiny.TEMPLATE)
+    assert "system" in " ".join(shelf.add(str(checkpoint)).notes)
+
+
+def test_stopping_at_the_last_step_leaves_nothing(shelf, checkpoint):
+    def stop(progress):
+        if progress.label.startswith("Finishing"):
+            assert shelf.installed() == []
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        shelf.add(str(checkpoint), report=stop)
+    assert leftovers(shelf) == []
+
+
+def test_the_death_of_the_converter_is_explained(shelf, checkpoint):
+    others = set(psutil.Process().children())
+
+    def kill(progress):
+        if progress.label.startswith("Converting"):
+            for child in set(psutil.Process().children()) - others:
+                child.kill()
+
+    with pytest.raises(EarmarkError, match="Installing tiny-chat failed: it "):
+        shelf.add(str(checkpoint), report=kill)
+    assert leftovers(shelf) == []
+
+
+@pytest.mark.parametrize(
+    "name", ["", "..", "../x", "a/b", "a\\b", ".locks", "C:x", "nul", "x" * 65]
+)
+def test_a_name_cannot_leave_the_shelf(shelf, checkpoint, name):
+    assert shelf.find(name) is None
+    with pytest.raises(EarmarkError, match="cannot be a model's name"):
+        shelf.add(str(checkpoint), name=name)
+    with pytest.raises(EarmarkError, match="cannot be a model's name"):
+        shelf.remove(name)
+
+
+def test_a_name_is_not_taken_from_another_model(shelf, checkpoint):
+    place(shelf, "chat", FIRST_FORMAT)
+    with pytest.raises(EarmarkError, match="already installed, from acme/chat"):
+        shelf.add(str(checkpoint), name="chat")
+
+
+def test_a_folder_that_earmark_did_not_make_is_never_touched(shelf, checkpoint):
+    theirs = tiny.write_checkpoint(shelf.folder / "theirs")
+    before = contents(theirs)
+    with pytest.raises(EarmarkError, match="in the way"):
+        shelf.add(str(checkpoint), name="theirs")
+    with pytest.raises(EarmarkError, match="No model named theirs"):
+        shelf.remove("theirs")
+    assert contents(theirs) == before
+
+
+def test_the_first_format_opens_even_with_later_additions(shelf):
+    variants = {**FIRST_FORMAT["variants"], "cuda": {"folder": "cuda"}}
+    place(shelf, "chat", {**FIRST_FORMAT, "variants": variants, "colour": "red"})
+    day = datetime.date(2026, 12, 25)
+    assert shelf.find("chat") == InstalledModel(
+        "chat", shelf.folder / "chat", "acme/chat", "ab", day, 5, 2048, ("A note.",)
+    )
+
+
+@pytest.mark.parametrize(
+    ("record", "cause"), [({"format": 2}, "newer Earmark"), ({"format": 1}, "damaged")]
+)
+def test_an_unreadable_record_is_reported_and_hides_no_other_model(shelf, caplog, record, cause):
+    place(shelf, "good", FIRST_FORMAT)
+    place(shelf, "bad", record)
+    assert [model.name for model in shelf.installed()] == ["good"]
+    assert cause in caplog.text
+    assert cause in shelf.damaged()["bad"]
+    with pytest.raises(EarmarkError, match=cause):
+        shelf.find("bad")
+    shelf.remove("bad")
+    assert shelf.damaged() == {}
+
+
+def test_native_code_needs_consent(shelf, ready):
+    set_option(ready, custom_ops_library="ops.so")
+    with pytest.raises(EarmarkError, match=r"custom_ops_library, 'ops\.so'"):
+        shelf.add(str(ready))
+    assert leftovers(shelf) == []
+    assert shelf.add(str(ready), allow_native_code=True).name == "ready"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        '"vision": {"pipeline": [{"a": {"session_options": {"custom_ops_library": "x"}}}]}',
+        '"decoder": {"session_options": {"custom_ops_library": "x"}}',  # a repeated key
+        '"decoder": {"session_options": {"custom_ops_libr\\u0061ry": "x"}}',
+    ],
+)
+def test_native_code_is_found_anywhere_in_the_config(stage, ready, setting):
+    config = ready / "genai_config.json"
+    config.write_text(config.read_text().replace('"type"', f'{setting}, "type"'))
+    with pytest.raises(EarmarkError, match="custom_ops_library"):
+        stage(ready)
+
+
+def name_graph(folder, name):
+    edit_json(folder / "genai_config.json", lambda c: c["model"]["decoder"].update(filename=name))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda f: cut(f / "model.onnx.data", -1), "model.onnx.data, is cut off"),
+        (lambda f: (f / "model.onnx.data").unlink(), "model.onnx.data, is missing"),
+        (lambda f: cut(f / "model.onnx", 500), "model.onnx is cut off"),
+        (lambda f: cut(f / "model.onnx", 0), "model.onnx is empty"),
+        (lambda f: (f / "model.onnx").unlink(), "model.onnx, is missing"),
+        (lambda f: (f / "tokenizer.json").unlink(), "no tokenizer.json"),
+        (lambda f: cut(f / "tokenizer.json", 500), "tokenizer"),
+        (lambda f: (f / "tokenizer_config.json").write_text("{}"), "no chat template"),
+        (lambda f: (f / "genai_config.json").write_text("{}"), "describes no decoder"),
+        (lambda f: name_graph(f, "../ready/model.onnx"), "not a file inside"),
+        (lambda f: set_option(f, provider_options=[{"cuda": {}}]), "built for cuda"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unusable_ready_made_folder_is_refused_with_the_cause(stage, ready, damage, cause):
+    damage(ready)
+    with pytest.raises(EarmarkError, match=cause):
+        stage(ready)
+
+
+def test_a_full_disk_is_noticed_before_anything_is_written(stage, ready, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=2_000_000))
+    with pytest.raises(EarmarkError, match="of disk space, and only 2 MB is free"):
+        stage(ready)
+    assert contents(tmp_path / "out") == {}
+
+
+def test_the_heavy_libraries_stay_out_of_the_calling_process(shelf, checkpoint):
+    script = (
+        "import sys; from earmark.library.shelf import HubRefused, Shelf;"
+        "Shelf(sys.argv[1]).add(sys.argv[2]);"
+        "print({'numpy', 'onnx', 'onnx_ir', 'huggingface_hub'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", script, shelf.folder, checkpoint]
+    assert subprocess.check_output(command, text=True).strip() == "set()"
