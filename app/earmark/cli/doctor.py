@@ -11,7 +11,7 @@ import psutil
 from earmark import transfer
 from earmark.cli.options import Commands, add_command
 from earmark.cli.terminal import Terminal, table
-from earmark.engine.spec import Spec, free_memory, in_pages
+from earmark.engine.spec import Spec, free_memory, in_pages, tokens_that_fit
 from earmark.errors import EarmarkError
 from earmark.library.shelf import InstalledModel, Shelf
 from earmark.paths import Paths
@@ -78,7 +78,8 @@ def _model(model: InstalledModel) -> dict[str, Any]:
         spec = Spec.read(model.folder)
     except EarmarkError as error:
         return {"name": model.name, "context": 0, "saved_cache": False, "reason": str(error)}
-    context = min(spec.context, spec.tokens_that_fit(free_memory() - model.size_bytes))
+    fitting = tokens_that_fit(free_memory() - model.size_bytes, spec.bytes_per_token)
+    context = min(spec.context, fitting)
     obstacle = transfer.obstacle(model.folder)
     saving = (
         f"Its cache cannot be saved, because {obstacle}." if obstacle else "Its cache is saved."

@@ -10,7 +10,7 @@ from earmark.engine.messages import Launch, Loaded
 from earmark.engine.runtime import OnnxRuntime
 from earmark.engine.sampling import Floats
 from earmark.engine.session import Runtime, Session
-from earmark.engine.spec import Spec, free_memory, in_pages
+from earmark.engine.spec import Spec, free_memory, in_pages, tokens_that_fit
 from earmark.engine.tokenizer import Tokenizer
 from earmark.errors import EarmarkError
 
@@ -20,7 +20,7 @@ _LEAST_CONTEXT = 256
 def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
     tokenizer = Tokenizer(launch.folder)
     runtime, obstacle = _open(launch)
-    context, notices = _context(runtime.spec, launch.context)
+    context, notices = fit_context(runtime.spec, launch.context)
     archive = None
     if launch.blocks and obstacle:
         notices.append(
@@ -78,12 +78,13 @@ def prove(runtime: Runtime) -> None:
         runtime.transfers = np.allclose(finish(), expected, atol=1e-3)
 
 
-def _context(spec: Spec, wanted: int | None) -> tuple[int, list[str]]:
+def fit_context(spec: Spec, wanted: int | None) -> tuple[int, list[str]]:
+    """The most tokens to hold, and why if that is fewer than expected."""
     notices = []
     context = min(wanted or spec.context, spec.context)
     if wanted and wanted > context:
         notices.append(f"This model holds {context:,} tokens, fewer than the {wanted:,} asked for.")
-    fitting = spec.tokens_that_fit(free_memory())
+    fitting = tokens_that_fit(free_memory(), spec.bytes_per_token)
     if fitting < min(context, _LEAST_CONTEXT):
         raise EarmarkError(
             "There is too little free memory for this model. "

@@ -63,10 +63,11 @@ class Spec:
     def block_shape(self, tokens: int) -> tuple[int, ...]:
         return (2 * self.layers, 1, self.heads, tokens, self.head_size)
 
-    def tokens_that_fit(self, free_bytes: int) -> int:
-        """Leaves a fifth to other programs, and rounds down so that launches tend to agree."""
-        tokens = int((free_bytes - _WORKING_BYTES) * 0.8) // self.bytes_per_token
-        return max(0, tokens - tokens % (1024 if tokens >= 2048 else 256))
+
+def tokens_that_fit(free_bytes: int, bytes_per_token: int) -> int:
+    """Leaves a fifth to other programs, and rounds down so that launches tend to agree."""
+    tokens = int((free_bytes - _WORKING_BYTES) * 0.8) // bytes_per_token
+    return max(0, tokens - tokens % (1024 if tokens >= 2048 else 256))
 
 
 def free_memory() -> int:

@@ -1,0 +1,61 @@
+"""The real runtime, in this process, and what a fresh prefill of the same tokens predicts."""
+
+import functools
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests import tiny
+
+from earmark.engine.runtime import OnnxRuntime
+from earmark.library.convert import convert
+from earmark.library.prepare import prepare
+
+_FOLDER = tempfile.TemporaryDirectory()
+
+
+@functools.cache
+def exact_tiny():
+    """In fp32, so that reuse can be held to rounding error."""
+    folder = Path(_FOLDER.name) / "exact"
+    folder.mkdir()
+    convert(tiny.write_checkpoint(Path(_FOLDER.name) / "checkpoint"), folder, precision="fp32")
+    prepare(folder)
+    return folder
+
+
+def official_build(checkpoint, out, precision="fp32", *options):
+    """What the runtime's own builder makes of a checkpoint, prepared as an install would."""
+    command = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-e", "cpu"]
+    command += ["-i", checkpoint, "-o", out, "-p", precision, "-c", out.parent / "builder"]
+    command += ["--extra_options", "hf_token=false", *options]
+    built = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert built.returncode == 0, built.stderr[-2000:]
+    prepare(out)
+    return out
+
+
+class Watched(OnnxRuntime):
+    """Keeps each set of logits that was sampled from, with the tokens that it should follow."""
+
+    def __init__(self, folder, *, prepared=True):
+        super().__init__(folder, 1, prepared=prepared)
+        self.seen = []
+
+    def logits(self):
+        self.seen.append(super().logits())
+        return self.seen[-1]
+
+
+@functools.cache
+def _plain(folder):
+    return OnnxRuntime(folder, 1, prepared=False)
+
+
+def fresh_logits(folder, tokens):
+    """One pass through the original graph, on a new generator."""
+    runtime = _plain(folder)
+    runtime.start(len(tokens) + 1)
+    runtime.append(tokens)
+    return runtime.logits()

@@ -1,0 +1,188 @@
+"""Reuse never changes what the model predicts, whatever the user and the disk get up to."""
+
+import dataclasses
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+from tests.engine.real import Watched, exact_tiny, fresh_logits
+from tests.library.real import smollm2
+from tests.scripted import LocalEngine, install_tiny
+
+from earmark.chat.controller import Controller
+from earmark.chat.model import ModelHost
+from earmark.chat.store import Store
+from earmark.documents.document import Batch, Document, Page, Passage
+from earmark.engine.messages import Job, Launch, Sampling, Words
+from earmark.paths import Paths
+from earmark.settings import Settings
+
+CHATTING = ["ask", "ask", "stop", "rewind", "edit", "regenerate", "switch", "other_chat"]
+UPSETS = ["idle", "remove_turn", "restart", "restart", "evict", "damage"]
+
+
+class LazyRuntime(Watched):
+    """Decodes the way that the runtime suggests: the last token is counted but not yet cached."""
+
+    def step(self, token):
+        forced = np.full((1, 1, len(self.seen[-1])), -1e9, np.float32)
+        forced[..., token] = 0
+        self._generator.set_logits(forced)
+        self._generator.generate_next_token()
+
+
+class CheckedEngine(LocalEngine):
+    """Compares the logits behind a reply's first and last tokens with a fresh prefill's."""
+
+    def __init__(self, user, launch):
+        self.user = user
+        launch = dataclasses.replace(launch, folder=exact_tiny())
+        super().__init__(user.runtime(exact_tiny()), launch, growth=64)
+
+    def run(self, job, stop):
+        self.runtime.seen.clear()
+        spoken = []
+        for event in super().run(job, stop):
+            spoken += event.tokens if isinstance(event, Words) else ()
+            yield event
+        seen = self.runtime.seen[: len(spoken) + 1]
+        for index in {0, len(seen) - 1} if seen else ():
+            fresh = fresh_logits(exact_tiny(), [*job.tokens, *spoken[:index]])
+            self.user.errors.append(np.abs(seen[index] - fresh).max())
+
+
+class RandomUser:
+    def __init__(self, seed, runtime=Watched, **settings):
+        self.random, self.runtime, self.paths = random.Random(seed), runtime, Paths.locate()
+        self.settings = Settings(context=768, temperature=1, grounding="whole", **settings)
+        self.errors, self.totals, self.host = [], Counter(), None
+        install_tiny(self.paths)
+        self.restart()
+        self.chats = [self.store.create(system="") for _ in range(3)]
+        self.id, shared = self.chats[0], self.words(280)
+        for chat, text in zip(self.chats, [shared, shared, shared[:260] + "changed"], strict=True):
+            page = Page(None, text, passages=(Passage(0, len(text)),))
+            document = Document("d.txt", self.paths.data / "d.txt", text[-9:], (page,))
+            self.controller.papers.attach(chat, Batch((document,)))
+
+    def act(self, actions, steps):
+        for _ in range(steps):
+            getattr(self, self.random.choice(actions))()
+        return self
+
+    def words(self, length):
+        return "".join(self.random.choices("abcdefgh ", k=length)) + "?"
+
+    def any_turn(self):
+        return self.random.choice(list(self.store.chat(self.id).turns.values()) or [None])
+
+    def ask(self, question=None, instead_of=None, stop=lambda: False):
+        settings = self.settings.overridden(
+            seed=self.random.randrange(99), max_tokens=self.random.randint(1, 40)
+        )
+        question = question or self.words(self.random.randint(1, 60))
+        *_, reply = self.controller.ask(
+            self.id, question, instead_of=instead_of, settings=settings, stop=stop
+        )
+        self.totals.update(dataclasses.asdict(reply.tokens), dropped=reply.coverage.dropped_turns)
+
+    def stop(self):
+        patience = iter(range(self.random.randint(0, 12)))
+        self.ask(stop=lambda: next(patience, None) is None)
+
+    def rewind(self):
+        self.store.rewind(self.id, self.random.randint(0, len(self.store.chat(self.id).branch)))
+
+    def edit(self):
+        turn = self.any_turn()
+        self.ask(instead_of=turn and turn.id)
+
+    def regenerate(self):
+        if turn := self.any_turn():
+            self.ask(turn.question, turn.id)
+
+    def switch(self):
+        turn = self.any_turn()
+        self.store.switch(self.id, turn and turn.id)
+
+    def other_chat(self):
+        self.id = self.random.choice(self.chats)
+
+    def idle(self):
+        list(self.controller.read_ahead(self.id))
+
+    def remove_turn(self):
+        if turns := len(self.store.chat(self.id).branch):
+            self.store.remove_turn(self.id, self.random.randint(1, turns))
+
+    def restart(self):
+        self.store = Store(self.paths.database)
+        self.host = ModelHost(
+            self.paths, self.settings, lambda launch, _: CheckedEngine(self, launch)
+        )
+        self.controller = Controller(self.store, self.host)
+
+    def evict(self):
+        type(self.host.blocks)(self.paths.blocks, self.random.randint(0, 400_000)).trim()
+
+    def damage(self):
+        files = sorted(self.paths.blocks.glob("*.kv"))
+        for file in self.random.sample(files, len(files) // 3):
+            content = file.read_bytes()
+            middle = len(content) // 2
+            flipped = content[:middle] + b"\x7f\x00\x7f\x41" + content[middle + 4 :]
+            foreign = self.random.choice(files).read_bytes()
+            file.write_bytes(self.random.choice([content[:middle], flipped, foreign, b""]))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_logits_match_a_fresh_prefill_after_any_chatting(seed):
+    user = RandomUser(seed, saved_cache=False).act(CHATTING, 80)
+    assert max(user.errors) < 1e-3
+    assert user.totals["reused"] > user.totals["computed"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_logits_match_through_restarts_eviction_growth_and_damage(seed):
+    user = RandomUser(seed).act(CHATTING + UPSETS, 140)
+    assert max(user.errors) < 1e-3
+    assert min(user.totals["restored"], user.totals["reused"]) > 1000
+
+
+def test_logits_match_when_old_turns_are_dropped():
+    user = RandomUser(0).act(["ask"] * 5 + ["idle", "restart", "stop"], 40)
+    assert max(user.errors) < 1e-3
+    assert user.totals["dropped"] > 0
+
+
+def test_the_property_fails_without_the_pending_token_fix():
+    user = RandomUser(0, LazyRuntime, saved_cache=False).act(CHATTING, 80)
+    assert max(user.errors) > 0.1
+
+
+def test_on_real_weights_rewinding_and_restoring_are_exact(tmp_path):
+    model = smollm2()
+    launch = Launch(model.folder, model.fingerprint, 1024, blocks=tmp_path / "blocks")
+    runtime = Watched(model.folder)
+
+    def predict(engine, tokens):
+        events = list(engine.run(Job(tokens, 0, Sampling(max_tokens=4)), lambda: False))
+        return runtime.seen[-4], events
+
+    engine = LocalEngine(runtime, launch)
+    tokens = engine.encode(
+        [" ".join(f"Clause {n} sets a fee of {n * 37} pounds." for n in range(8))]
+    )
+    predict(engine, tokens)
+    live, _ = predict(engine, tokens)
+    predict(engine, [*tokens, 500, 600])
+    rewound, _ = predict(engine, tokens)
+    restored, events = predict(LocalEngine(runtime, launch), tokens)
+    assert events[1].restored == len(tokens) - 1
+    assert np.array_equal(live, rewound)
+    assert np.array_equal(live, restored)
+
+    # Slices round differently from one pass, and int8 activations magnify that a little.
+    fresh, sliced = (v - np.logaddexp.reduce(v) for v in (fresh_logits(model.folder, tokens), live))
+    assert np.exp(fresh) @ (fresh - sliced) < 0.01

@@ -1,0 +1,73 @@
+"""Graphs from the runtime's own builder, which is where ready-made models come from."""
+
+import json
+
+import numpy as np
+import pytest
+from tests import tiny
+from tests.engine.real import Watched, fresh_logits, official_build
+from tests.scripted import LocalEngine
+
+from earmark import transfer
+from earmark.engine.messages import Job, Launch, Reading, Sampling
+from earmark.library.prepare import prepare
+
+TOKENS = [n * 7 % 250 for n in range(300)]
+
+
+def predict(engine, tokens):
+    events = list(engine.run(Job(tokens, sampling=Sampling(max_tokens=1)), lambda: False))
+    return [e for e in events if isinstance(e, Reading)][-1], engine.runtime.seen[-1]
+
+
+@pytest.mark.parametrize(
+    ("family", "precision", "tolerance"), [("llama", "fp32", 1e-4), ("qwen3", "int4", 0.05)]
+)
+def test_an_official_build_saves_and_restores(tmp_path, family, precision, tolerance):
+    checkpoint = tiny.write_checkpoint(tmp_path / "in", family)
+    folder = official_build(checkpoint, tmp_path / "out", precision)
+    assert transfer.obstacle(folder) is None
+    launch = Launch(folder, family, blocks=tmp_path / "blocks")
+    first = LocalEngine(Watched(folder), launch)
+    predict(first, TOKENS)
+    _, live = predict(first, TOKENS)
+    reading, restored = predict(LocalEngine(Watched(folder), launch), TOKENS)
+    assert reading.restored == 299
+    assert np.array_equal(live, restored)
+    assert np.abs(restored - fresh_logits(folder, TOKENS)).max() < tolerance
+
+
+def test_a_sliding_window_model_replays_and_gives_the_same_answers(tmp_path):
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    checkpoint = tiny.write_checkpoint(tmp_path / "in")
+    shape = json.loads((checkpoint / "config.json").read_text())
+    shape = {
+        k: v
+        for k, v in shape.items()
+        if k.startswith(("num_", "max_")) or k.endswith(("size", "id"))
+    }
+    config = transformers.Gemma2Config(
+        **shape, head_dim=16, sliding_window=32, initializer_range=0.2
+    )
+    transformers.Gemma2ForCausalLM(config).save_pretrained(checkpoint)
+    folder = official_build(checkpoint, tmp_path / "out")
+    assert "sliding window" in transfer.obstacle(folder)
+
+    runtime = Watched(folder, prepared=False)
+    engine = LocalEngine(runtime, Launch(folder, "gemma"))
+    for tokens, computed in [(TOKENS[:200], 200), ([*TOKENS[:50], 1, 2], 52)]:
+        reading, logits = predict(engine, tokens)
+        assert reading.computed == computed
+        assert np.abs(logits - fresh_logits(folder, tokens)).max() < 1e-3
+    with pytest.raises(RuntimeError, match=r"(?i)rewind"):
+        runtime.append(TOKENS)
+        runtime.rewind(10)
+
+
+def test_a_graph_that_cannot_be_read_is_recorded_as_an_obstacle(tmp_path):
+    (tmp_path / "genai_config.json").write_text("{}")
+    prepare(tmp_path)
+    assert "could not be rewritten" in transfer.obstacle(tmp_path)
