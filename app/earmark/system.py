@@ -1,0 +1,45 @@
+"""The Linux libraries that Qt and OCR need and pip cannot install.
+
+scripts/environment.py reads this before anything is installed, so it imports nothing of ours.
+"""
+
+import ctypes
+import shutil
+import subprocess
+import sys
+
+_XCB = {
+    "cursor": 0, "icccm": 4, "image": 0, "keysyms": 1, "randr": 0, "render": 0, "render-util": 0,
+    "shape": 0, "shm": 0, "sync": 1, "util": 1, "xfixes": 0, "xkb": 1,
+}  # fmt: skip
+_DEBIAN_PACKAGES = {
+    "libGL.so.1": "libgl1",
+    "libEGL.so.1": "libegl1",
+    "libglib-2.0.so.0": "libglib2.0-0",
+    "libdbus-1.so.3": "libdbus-1-3",
+    "libfontconfig.so.1": "libfontconfig1",
+    "libxkbcommon.so.0": "libxkbcommon0",
+    "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
+    "libX11-xcb.so.1": "libx11-xcb1",
+} | {f"libxcb-{name}.so.{version}": f"libxcb-{name}{version}" for name, version in _XCB.items()}
+
+
+def missing_packages() -> list[str]:
+    """By their Debian names. Empty on other systems than Linux."""
+    if sys.platform != "linux":
+        return []
+    missing = [package for library, package in _DEBIAN_PACKAGES.items() if not _loads(library)]
+    return missing if _has_fonts() else [*missing, "fontconfig", "fonts-dejavu-core"]
+
+
+def _loads(library: str) -> bool:
+    try:
+        ctypes.CDLL(library)
+    except OSError:
+        return False
+    return True
+
+
+def _has_fonts() -> bool:
+    lister = shutil.which("fc-list")
+    return bool(lister and subprocess.run([lister], capture_output=True, check=False).stdout)

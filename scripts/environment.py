@@ -1,0 +1,84 @@
+"""Makes the project's virtual environment, and installs whatever it or Qt is missing."""
+
+import hashlib
+import os
+import runpy
+import shutil
+import signal
+import subprocess
+import sys
+import venv
+from pathlib import Path
+from typing import NoReturn
+
+ROOT = Path(__file__).resolve().parents[1]
+FOLDER = ROOT / ".venv"
+PYTHON = FOLDER / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def ensure_packages(extras: set[str]) -> None:
+    """Runs pip only when pyproject.toml has changed or more extras are wanted."""
+    if sys.hexversion < 0x030B0000:
+        sys.exit(f"Earmark needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    stamp = FOLDER / "earmark-installed"
+    # An editable install records where the checkout is, so a moved one is installed again.
+    state = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
+    before, *installed = stamp.read_text().split(" ") if stamp.exists() else [""]
+    if PYTHON.exists() and before == state and extras <= set(installed):
+        return
+    if not PYTHON.exists() or not _succeeds(str(PYTHON), "-m", "pip", "--version"):
+        _say(f"Making a virtual environment in {FOLDER}")
+        try:
+            venv.create(FOLDER, clear=True, with_pip=True, symlinks=os.name != "nt")
+        except (OSError, subprocess.CalledProcessError) as error:
+            sys.exit(
+                f"That failed: {error}\nOn Debian and Ubuntu: sudo apt-get install python3-venv"
+            )
+    wanted = sorted(extras.union(installed))
+    _say("Installing Earmark's packages. This takes a few minutes, once.")
+    command = [str(PYTHON), "-m", "pip", "install", "--editable", f".[{','.join(wanted)}]"]
+    if subprocess.call(command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr):
+        sys.exit(
+            "The packages could not be installed; pip says why above. Run this again to retry."
+        )
+    stamp.write_text(" ".join([state, *wanted]))
+
+
+def ensure_system_libraries(*, may_ask: bool) -> None:
+    """On Linux, install what Qt and OCR need. `may_ask` lets sudo ask for a password."""
+    libraries = runpy.run_path(str(ROOT / "app/earmark/system.py"))
+    if packages := libraries["missing_packages"]():
+        install_debian_packages(packages, may_ask=may_ask)
+
+
+def install_debian_packages(packages: list[str], *, may_ask: bool) -> None:
+    sudo = [] if os.geteuid() == 0 else ["sudo"] if may_ask else ["sudo", "-n"]
+    if shutil.which("apt-get") and (not sudo or shutil.which("sudo")):
+        _say(f"Installing system packages: {' '.join(packages)}")
+        apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+        subprocess.call([*apt, "update"], stdout=sys.stderr)
+        install = [*apt, "install", "-y", "--no-install-recommends", *packages]
+        if subprocess.call(install, stdin=subprocess.DEVNULL, stdout=sys.stderr) == 0:
+            return
+    _say(
+        "Some system packages are missing. On Debian and Ubuntu, install them with:\n"
+        f"  sudo apt-get install {' '.join(packages)}"
+    )
+
+
+def hand_over(*arguments: str) -> NoReturn:
+    """Become the environment's Python, so that signals and the exit status are its own."""
+    command = [str(PYTHON), *arguments]
+    if os.name != "nt":
+        os.execv(PYTHON, command)
+    with subprocess.Popen(command) as process:  # Windows has no real exec
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        sys.exit(process.wait())
+
+
+def _succeeds(*command: str) -> bool:
+    return subprocess.run(command, capture_output=True, check=False).returncode == 0
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
