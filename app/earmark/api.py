@@ -76,6 +76,7 @@ class Assistant:
         self._closed = True
         self._host.unload()
         for controller in self._controllers.values():
+            controller.close()
             controller.store.close()
 
     def __enter__(self) -> Self:

@@ -22,7 +22,7 @@ class Attachments:
     def of(self, chat: str) -> tuple[Attachment, ...]:
         with self._database.reading() as db:
             rows = db.execute(
-                "SELECT a.*, digest, receipt_json FROM attachments a"
+                "SELECT a.*, digest, content_hash, receipt_json FROM attachments a"
                 " LEFT JOIN documents d ON d.id = a.document WHERE chat = ? ORDER BY a.id",
                 (chat,),
             )
@@ -75,6 +75,10 @@ class Attachments:
             db.execute(f"DELETE FROM {unused}")
             return dropped
 
+    def content_hashes(self) -> set[str]:
+        with self._database.reading() as db:
+            return {row[0] for row in db.execute("SELECT content_hash FROM documents")}
+
     def hold_blocks(self, chat: str, blocks: Iterable[tuple[str, int]]) -> None:
         """Note each block's name, and the id of the last attachment that it may depend on."""
         with self._database.writing() as db:
@@ -126,6 +130,7 @@ def _attachment(row: sqlite3.Row) -> Attachment:
         locked=bool(row["locked"]),
         document=row["document"],
         digest=row["digest"] or "",
+        content_hash=row["content_hash"] or "",
         **receipt,
     )
 

@@ -3,9 +3,11 @@
 import bisect
 import contextlib
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 
+from earmark.chat.checker import Checked, Checker
+from earmark.chat.finder import Finder, after_search, as_sources, open_searcher, query_for
 from earmark.chat.model import ModelHost
 from earmark.chat.papers import Papers, changed_originals
 from earmark.chat.prompt import Layout, Prompter
@@ -16,6 +18,8 @@ from earmark.chat.writer import ReplyWriter, Streamed
 from earmark.engine.messages import Finish, Finished, Holding, Job, Reading, Sampling, Stop, Words
 from earmark.errors import Cancelled, EarmarkError
 from earmark.progress import Progress
+from earmark.search.embedder import Tick
+from earmark.search.searcher import Hit
 from earmark.settings import Settings
 
 _EVERY_ATTACHMENT = 2**62
@@ -54,7 +58,10 @@ class Controller:
 
     def __init__(self, store: Store, host: ModelHost) -> None:
         self.store, self.host = store, host
-        self.papers = Papers(store, host)
+        self._searcher = open_searcher(store, host)
+        self._finder = Finder(store, self._searcher)
+        self._checker = Checker(store, self._finder)
+        self.papers = Papers(store, host, self._searcher)
         self._prompter: Prompter | None = None
         self._layout: tuple[object, Layout] | None = None
 
@@ -67,16 +74,22 @@ class Controller:
         settings: Settings | None = None,
         stop: Stop = never,
         reading_seconds: float = 0,
+        grounding: str | None = None,
+        forewarn: Callable[[Coverage], None] = lambda _: None,
     ) -> Generator[Asked | Progress | Streamed | Reply, None, None]:
         """One turn, ending in its `Reply`. However it ends, the question and the words are stored.
 
         With `instead_of`, it starts a branch beside that turn: an edit, or a regeneration.
-        `settings` apply to this turn alone. `reading_seconds` were spent on its files.
+        `settings` and `grounding` apply to this turn alone. `reading_seconds` were spent on its
+        files. `forewarn` learns what the model will be given, before it reads any of it.
         """
         settings, question = settings or self.host.settings, question.strip()
         if not question:
             raise EarmarkError("The question is empty.")
         snapshot = self.store.chat(chat)
+        settings = settings.overridden(grounding=grounding or snapshot.grounding)
+        attachments, tick = snapshot.attachments, _ticker(stop)
+        searching = settings.grounding != "whole" and any(not a.failure for a in attachments)
         parent = snapshot.head if instead_of is None else snapshot.turns[instead_of].parent
         history = snapshot.path_to(parent)
         turn = self.store.add_turn(chat, parent, question)
@@ -85,20 +98,38 @@ class Controller:
         model = device = ""
         coverage, load_seconds, error = Coverage(), 0.0, None
         notices: list[str] = []
+        checked: Checked | None = None
         began = time.perf_counter()
         try:
             yield Asked(turn)
+            if searching:
+                self._searcher.warm_up()
             prompter = yield from self._load(settings, stop)
             began = time.perf_counter() - reading_seconds
             load_seconds, notices = self.host.take_news()
             loaded = prompter.model.engine.loaded
             model, device = prompter.model.name, loaded.device
             layout = self._lay_out(prompter, snapshot, settings)
-            prompt = prompter.ask(layout, history, question)
-            coverage = prompt.coverage
+            query, hits = query_for(question, history, attachments), list[Hit]()
+            if searching:
+                hits = yield from self._finder.find(
+                    attachments, layout.names("passages"), query, tick
+                )
+                notices += self._finder.take_notices()
+                if hits and not (
+                    hits := hits[: prompter.fitting(layout, question, as_sources(hits))]
+                ):
+                    notices.append("The context has no room for the passages that were found.")
+            excerpts = as_sources(hits)
+            prompt = prompter.ask(layout, history, question, excerpts)
+            documents = after_search(prompt.coverage.documents, excerpts, query)
+            coverage = Coverage(documents, prompt.coverage.dropped_turns)
+            forewarn(coverage)
             notices += _notices(snapshot, coverage, history[-1].dropped if history else 0)
             dropped = coverage.dropped_turns
-            self.store.begin_reply(turn, tokenizer=loaded.tokenizer, dropped=dropped, excerpts=[])
+            self.store.begin_reply(
+                turn, tokenizer=loaded.tokenizer, dropped=dropped, excerpts=excerpts
+            )
             writer.opens_thinking = prompter.opens_thinking
             events = self._run(chat, prompter, layout, prompt.tokens, _sampling(settings), stop)
             with contextlib.closing(events):
@@ -113,6 +144,14 @@ class Controller:
                         yield gained
             if finish == "length" and len(prompt.tokens) + settings.max_tokens > prompter.context:
                 notices.append("The reply filled the model's context, and ends there.")
+            if rest := writer.end():
+                yield rest
+            if finish != "cancelled":
+                given = layout.names("whole", "partly", "passages")
+                checked = yield from self._checker.check(
+                    attachments, given, question, writer.text, hits, tick
+                )
+                notices += self._searcher.take_notices()
         except Cancelled:
             pass
         except EarmarkError as failure:
@@ -121,11 +160,17 @@ class Controller:
             raise
         finally:
             rest = writer.end()
+            if not checked and writer.text and any(not a.failure for a in attachments):
+                notices.append(
+                    "This reply was stopped before it was checked against the documents."
+                )
+            checked = checked or Checked()
             first = writer.first_token_at and round(writer.first_token_at - began, 3)
             seconds = Seconds(round(load_seconds, 3), first, round(time.perf_counter() - began, 3))
             reply = Reply(
                 chat, len(history) + 1, writer.text, finish, model, device,
-                writer.counts, seconds, coverage, notices=notices, thinking=writer.thinking,
+                writer.counts, seconds, coverage, checked.sources, checked.unsupported, notices,
+                writer.thinking,
             )  # fmt: skip
             self.store.finish_reply(turn, reply, error)
         if rest:
@@ -141,6 +186,7 @@ class Controller:
             prompter = yield from self._load(settings, stop)
             yield from map(Notice, self.host.take_news()[1])
             snapshot = self.store.chat(chat)
+            settings = settings.overridden(grounding=snapshot.grounding)
             layout = self._lay_out(prompter, snapshot, settings)
             prompt = prompter.ahead(layout, snapshot.branch)
             yield Outlook(
@@ -160,11 +206,19 @@ class Controller:
                         yield _progress(event)
                     elif isinstance(event, Finished):
                         yield from map(Notice, event.notices)
+            entries = self._finder.entries(snapshot.attachments)
+            if entries and settings.grounding != "whole" and not stop():
+                yield from self._searcher.prepare(entries, _ticker(stop))
+                yield from map(Notice, self._finder.take_notices())
         except Cancelled:
             pass
         except EarmarkError:
             self.host.forget_if_dead()
             raise
+
+    def close(self) -> None:
+        """End the search model's process. The store and the host are their maker's to close."""
+        self._searcher.close()
 
     def _load(self, settings: Settings, stop: Stop) -> Generator[Progress, None, Prompter]:
         if not (model := self.host.running):
@@ -177,9 +231,10 @@ class Controller:
 
     def _lay_out(self, prompter: Prompter, chat: Chat, settings: Settings) -> Layout:
         system = settings.system_prompt if chat.system is None else chat.system
-        key = (prompter, system, chat.attachments)
+        key = (prompter, system, chat.attachments, settings.grounding)
         if not self._layout or self._layout[0] != key:
-            layout = prompter.lay_out(system, chat.attachments, self.store.attachments.document)
+            load = self.store.attachments.document
+            layout = prompter.lay_out(system, chat.attachments, load, settings.grounding)
             self._layout = key, layout
         return self._layout[1]
 
@@ -204,6 +259,14 @@ class Controller:
                         yield event
                     except GeneratorExit:  # go on to the end, to learn of the last blocks
                         abandoned = True
+
+
+def _ticker(stop: Stop) -> Tick:
+    def tick() -> None:
+        if stop():
+            raise Cancelled
+
+    return tick
 
 
 def _reach(holding: Holding, layout: Layout) -> Iterator[tuple[str, int]]:

@@ -6,21 +6,25 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from earmark.chat.finder import open_searcher
+from earmark.chat.leaks import drew_on
 from earmark.chat.model import ModelHost
 from earmark.chat.store import Store
-from earmark.chat.tree import Attachment, Chat, Turn
+from earmark.chat.tree import Attachment, Chat
 from earmark.documents.batch import has_changed, read_paths
 from earmark.documents.document import Batch, Document, Failure
 from earmark.errors import EarmarkError
 from earmark.progress import Report, ignore
+from earmark.search.searcher import Searcher
 
 UNDO_SECONDS = 600
 """How long a deleted chat is safe from `erase_deleted` in another process."""
 
 
 class Papers:
-    def __init__(self, store: Store, host: ModelHost) -> None:
+    def __init__(self, store: Store, host: ModelHost, searcher: Searcher | None = None) -> None:
         self._store, self._host = store, host
+        self._searcher = searcher or open_searcher(store, host)
 
     def attach(self, chat: str, batch: Batch) -> None:
         """Files that failed are attached too, so that every reply can name them as unread.
@@ -60,10 +64,11 @@ class Papers:
         self._store.attachments.remove(attachment)
         self._sweep()
 
-    def erase(self, chat: str) -> None:
-        """Delete a chat for good, with the text and blocks that no other chat uses."""
-        self._release_blocks(chat, from_attachment=0)
-        self._store.erase(chat)
+    def erase(self, *chats: str) -> None:
+        """Delete chats for good, with the text and blocks that no other chat uses."""
+        for chat in chats:
+            self._release_blocks(chat, from_attachment=0)
+            self._store.erase(chat)
         self._sweep()
 
     def erase_deleted(self) -> None:
@@ -75,10 +80,10 @@ class Papers:
         if attachment.failure:
             return
         self._release_blocks(chat.id, from_attachment=attachment.id)
+        turns = drew_on(chat, attachment, self._store.attachments.document)
         with self._store.database.writing():
-            for turn in chat.turns.values():
-                if _drew_on(turn, attachment.name):
-                    self._store.withdraw(turn, attachment.name)
+            for turn in turns:
+                self._store.withdraw(turn, attachment.name)
 
     def _release_blocks(self, chat: str, *, from_attachment: int) -> None:
         self._host.flush()
@@ -89,6 +94,7 @@ class Papers:
     def _sweep(self) -> None:
         self._store.attachments.drop_unused()
         self._store.database.scrub()
+        self._searcher.keep_only(self._store.attachments.content_hashes())
 
 
 def read_named(
@@ -137,14 +143,3 @@ def _supersedes(outcome: Document | Failure, old: Attachment) -> bool:
     if isinstance(outcome, Failure):
         return old.failure is not None
     return (outcome.digest, outcome.unread) != (old.digest, old.unread)
-
-
-def _drew_on(turn: Turn, name: str) -> bool:
-    """Without sources to show otherwise, a reply may hold anything that the model was given."""
-    reply = turn.reply
-    if reply is None:
-        return bool(turn.text)
-    if any(source.document == name for source in (*turn.excerpts, *reply.sources)):
-        return True
-    given = any(d.name == name and d.read in ("whole", "partly") for d in reply.coverage.documents)
-    return given and not reply.sources

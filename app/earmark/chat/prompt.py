@@ -8,16 +8,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from earmark.chat.model import RunningModel
-from earmark.chat.reply import Coverage, DocumentCoverage
+from earmark.chat.packing import pack
+from earmark.chat.reply import Coverage, DocumentCoverage, Read, Source, describe_place
 from earmark.chat.tree import Attachment, Turn
 from earmark.documents.document import Document
 from earmark.engine.messages import Glue, Piece, Spoken, common_prefix
-from earmark.engine.spec import in_pages
 from earmark.errors import EarmarkError
 from earmark.library.template import THINK_OPEN
 
-_USUAL_CHARACTERS_PER_TOKEN = 4
-_MOST_CHARACTERS_PER_TOKEN = 16
+_MOST_EXCERPT_TOKENS = 1536
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,9 @@ class Layout:
     starts: tuple[tuple[int, int], ...]
     """For each document in `system`: a position at or before its first token, and its id."""
     coverage: tuple[DocumentCoverage, ...]
+
+    def names(self, *read: Read) -> set[str]:
+        return {document.name for document in self.coverage if document.read in read}
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,18 @@ class Prompter:
         # Neither depends on the reply length setting, or changing it could cost a prefill.
         self.reply_room = min(1024, self.context // 8)
         self.question_room = min(384, self.context // 8)
+        self.excerpt_room = min(512, self.context // 4)
         glue = model.template.glue(["user", "assistant", "user"], thinking=thinking)
         self.turn_glue = "".join(glue[1:3])
         self.opens_thinking = glue[-1].rstrip().endswith(THINK_OPEN)
 
     def lay_out(
-        self, system: str, attachments: Sequence[Attachment], load: Callable[[Attachment], Document]
+        self,
+        system: str,
+        attachments: Sequence[Attachment],
+        load: Callable[[Attachment], Document],
+        grounding: str = "whole",
     ) -> Layout:
-        """Each document goes in whole or not at all, in the order that they were attached."""
         room = self.context - self.reply_room - self.question_room
         room -= len(self._encode(system, [], ""))
         if room < 0:
@@ -61,34 +67,33 @@ class Prompter:
                 f"The system prompt is too long for a context of {self.context:,} tokens. "
                 "Shorten it, or choose a larger context."
             )
-        starts: list[tuple[int, int]] = []
-        used, coverage = 0, []
-        for attachment in attachments:
-            if attachment.failure:
-                coverage.append(DocumentCoverage(attachment.name, "none", attachment.failure))
-                continue
-            text, size = None, attachment.characters // _USUAL_CHARACTERS_PER_TOKEN
-            if attachment.characters <= (room - used) * _MOST_CHARACTERS_PER_TOKEN:
-                text = _quote(load(attachment))
-                size = len(self.model.engine.encode([text]))
-            if text is None or size > room - used:
-                note = (
-                    f"It is too long for the model: {in_pages(size)} of text, "
-                    f"with room for {in_pages(room - used)}."
-                )
-                coverage.append(DocumentCoverage(attachment.name, "none", note))
-                continue
-            starts.append((max(0, used - len(starts)), attachment.id))  # a join may save a token
-            system, used = system + text, used + size
-            unread = f"Not read: {'; '.join(attachment.unread)}." if attachment.unread else None
-            coverage.append(
-                DocumentCoverage(attachment.name, "partly" if unread else "whole", unread)
-            )
-        system = system.lstrip()
-        return Layout(system, len(self._opening(system, [])), tuple(starts), tuple(coverage))
+        packed = pack(attachments, load, self._count, room, self.excerpt_room, grounding)
+        system = (system + packed.text).lstrip()
+        return Layout(system, len(self._opening(system, [])), packed.starts, packed.coverage)
 
-    def ask(self, layout: Layout, history: Sequence[Turn], question: str) -> Prompt:
-        limit = self.context - self.reply_room
+    def fitting(self, layout: Layout, question: str, excerpts: Sequence[Source]) -> int:
+        """How many of `excerpts`, from the first, there is room for beside the question."""
+        if not excerpts:
+            return 0
+        alone = len(self._encode(layout.system, [], question))
+        room = min(self.context - self.reply_room - alone, self.context // 2, _MOST_EXCERPT_TOKENS)
+        room += self._count(question)
+
+        def too_long(count: int) -> bool:
+            return self._count(with_excerpts(question, excerpts[:count])) > room
+
+        if not too_long(len(excerpts)):
+            return len(excerpts)
+        return bisect.bisect_left(range(1, len(excerpts)), True, key=too_long)
+
+    def ask(
+        self,
+        layout: Layout,
+        history: Sequence[Turn],
+        question: str,
+        excerpts: Sequence[Source] = (),
+    ) -> Prompt:
+        limit, question = self.context - self.reply_room, with_excerpts(question, excerpts)
         alone = len(self._encode(layout.system, [], question))
         if alone > limit:
             raise EarmarkError(
@@ -126,6 +131,9 @@ class Prompter:
         first = bisect.bisect_left(range(last), True, key=lambda first: size(first) <= room // 2)
         return first if size(first) <= room else len(history)
 
+    def _count(self, text: str) -> int:
+        return len(self.model.engine.encode([text]))
+
     def _opening(self, system: str, history: Sequence[Turn]) -> list[int]:
         one, other = (self._encode(system, history, question) for question in ("A", "1"))
         return one[: common_prefix(one, other)]
@@ -134,7 +142,8 @@ class Prompter:
         messages: list[tuple[str, list[Piece]]] = []
         for turn in history:
             if turn.text and not turn.withdrawn:
-                messages += [("user", [turn.question]), ("assistant", [self._reply(turn)])]
+                asked = with_excerpts(turn.question, turn.excerpts)
+                messages += [("user", [asked]), ("assistant", [self._reply(turn)])]
         messages.append(("user", [question]))
         if system and self.model.template.has_system_role:
             messages.insert(0, ("system", [system]))
@@ -155,5 +164,15 @@ class Prompter:
         return Spoken(turn.tokens, without_thinking=drops and bool(turn.thinking))
 
 
-def _quote(document: Document) -> str:
-    return f'\n\n<document name="{document.name}">\n{document.text}\n</document>'
+def with_excerpts(question: str, excerpts: Sequence[Source]) -> str:
+    """Given best first. The best place goes last, where a small model heeds it most."""
+    if not excerpts:
+        return question
+    places: dict[str, list[Source]] = {}
+    for excerpt in excerpts:
+        places.setdefault(describe_place(excerpt), []).append(excerpt)
+    quoted = (
+        "\n".join([f"From {place}:", *(e.text for e in sorted(found, key=lambda e: e.start))])
+        for place, found in reversed(places.items())
+    )
+    return "\n\n".join([*quoted, f"Question: {question}"])

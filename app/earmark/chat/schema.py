@@ -4,6 +4,15 @@ MIGRATIONS: tuple[tuple[str, str], ...] = (
     (
         "chats, turns and documents",
         """
+        CREATE TABLE reviews (
+            id TEXT PRIMARY KEY,
+            title TEXT NOT NULL,
+            questions_json TEXT NOT NULL,
+            each_file INTEGER NOT NULL,
+            recipe TEXT NOT NULL,  -- the same job has the same recipe, and is resumed
+            created REAL NOT NULL
+        );
+
         CREATE TABLE chats (
             id TEXT PRIMARY KEY,
             title TEXT NOT NULL DEFAULT '',
@@ -13,8 +22,10 @@ MIGRATIONS: tuple[tuple[str, str], ...] = (
             head INTEGER,  -- the last turn of the current branch
             created REAL NOT NULL,
             updated REAL NOT NULL,
-            deleted REAL  -- set while the deletion can still be undone
+            deleted REAL,  -- set while the deletion can still be undone
+            review TEXT REFERENCES reviews  -- such a chat stays out of the chat list
         );
+        CREATE INDEX chats_by_review ON chats (review) WHERE review IS NOT NULL;
         CREATE INDEX chats_by_date ON chats (deleted, updated);
 
         CREATE TABLE turns (
@@ -73,6 +84,19 @@ MIGRATIONS: tuple[tuple[str, str], ...] = (
             UNIQUE (chat, name)
         );
         CREATE INDEX attachments_by_document ON attachments (document);
+
+        -- A row of a review. With no reply, edit or failure, it has yet to be asked.
+        CREATE TABLE cells (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            question TEXT NOT NULL,
+            document TEXT,  -- NULL for all the documents together
+            failure TEXT,
+            reply_json TEXT,
+            answered REAL,
+            edit TEXT
+        );
+        CREATE INDEX cells_by_chat ON cells (chat);
 
         -- Which saved cache blocks hold a chat's text, so that deleting the text can delete them.
         CREATE TABLE held_blocks (

@@ -35,13 +35,15 @@ class Store:
     def close(self) -> None:
         self.database.close()
 
-    def create(self, *, system: str | None = None, grounding: str | None = None) -> str:
+    def create(
+        self, *, system: str | None = None, grounding: str | None = None, review: str | None = None
+    ) -> str:
         chat, now = secrets.token_hex(6), time.time()
         with self.database.writing() as db:
             db.execute(
-                "INSERT INTO chats (id, system, grounding, created, updated)"
-                " VALUES (?, ?, ?, ?, ?)",
-                (chat, system, grounding, now, now),
+                "INSERT INTO chats (id, system, grounding, created, updated, review)"
+                " VALUES (?, ?, ?, ?, ?, ?)",
+                (chat, system, grounding, now, now, review),
             )
         return chat
 
@@ -83,7 +85,7 @@ class Store:
                 "SELECT c.id, coalesce(nullif(title, ''),"
                 "  (SELECT name FROM attachments WHERE chat = c.id ORDER BY id LIMIT 1), ?),"
                 " coalesce((SELECT number FROM turns WHERE id = c.head), 0), updated"
-                f" FROM chats c WHERE deleted IS NULL {conditions}"
+                f" FROM chats c WHERE deleted IS NULL AND review IS NULL {conditions}"
                 " ORDER BY updated DESC LIMIT ? OFFSET ?",
                 (_UNTITLED, *arguments, limit, offset),
             )

@@ -67,6 +67,8 @@ class Attachment:
     ocr_pages: int = 0
     unread: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    content_hash: str = ""
+    """Stands for the stored text, in any database."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,98 @@
+"""Finds the passages that stand beside a question, and says what each document contributed."""
+
+import functools
+from collections.abc import Collection, Iterable, Sequence
+
+from earmark.chat.model import ModelHost
+from earmark.chat.reply import DocumentCoverage, Source
+from earmark.chat.store import Store
+from earmark.chat.tree import Attachment, Turn
+from earmark.library import embedder
+from earmark.search import choice
+from earmark.search.embedder import Tick
+from earmark.search.query import Query, understand
+from earmark.search.searcher import Entry, Hit, Searcher, Steps
+
+NOTHING_GIVEN = "No passage of it was given to the model for this question."
+_OPENING_GIVEN = "Only its opening was given to the model, as there was nothing to search for."
+_MOST_LISTED = 200
+_SHORT_CHARACTERS = 600
+
+
+def open_searcher(store: Store, host: ModelHost) -> Searcher:
+    path = None if store.temporary else host.paths.cache / "search.sqlite"
+    return Searcher(path, host.paths.models, host.settings.threads)
+
+
+class Finder:
+    def __init__(self, store: Store, searcher: Searcher) -> None:
+        self._store, self.searcher = store, searcher
+        self._told = False
+
+    def entries(self, attachments: Iterable[Attachment]) -> list[Entry]:
+        load = self._store.attachments.document
+        return [
+            Entry(a.content_hash, a.name, functools.partial(load, a))
+            for a in attachments
+            if not a.failure
+        ]
+
+    def find(
+        self,
+        attachments: Sequence[Attachment],
+        searched: Collection[str],
+        query: Query,
+        tick: Tick,
+    ) -> Steps[list[Hit]]:
+        """Best first. The documents that are not `searched` are in the prompt already."""
+        entries = self.entries(attachments)
+        hits: list[Hit] = []
+        if query.terms and query.wants_all:
+            hits = (yield from self.searcher.search(entries, query, tick, most=_MOST_LISTED)).hits
+        elif query.terms:
+            hits = (yield from self.searcher.search(entries, query, tick)).hits
+        if searched and query.wants_overview:
+            count = max(1, _MOST_LISTED // len(searched))
+            return (yield from self.searcher.openings(entries, searched, count, tick))
+        if searched and query.wants_all:
+            short = {a.name for a in attachments if a.characters <= _SHORT_CHARACTERS}
+            openings = yield from self.searcher.openings(entries, short & {*searched}, 8, tick)
+            return choice.one_from_each(hits, openings)
+        few = choice.best_few(hits, searched)
+        # Three rows of a list that the model holds whole would pass for all of it.
+        return [] if query.wants_all and choice.leaves_some_out(hits, few) else few
+
+    def take_notices(self) -> list[str]:
+        notices = self.searcher.take_notices()
+        if not self.searcher.has_embedder and not self._told:
+            self._told = True
+            notices.append(
+                "Search is by words alone, as the search model is not installed. "
+                f"`earmark models add {embedder.NAME}` adds search by meaning."
+            )
+        return notices
+
+
+def query_for(question: str, history: Sequence[Turn], attachments: Iterable[Attachment]) -> Query:
+    earlier = [(turn.question, turn.text) for turn in history if not turn.withdrawn]
+    return understand(question, earlier, (attachment.name for attachment in attachments))
+
+
+def as_sources(hits: Iterable[Hit]) -> list[Source]:
+    pieces = ((hit.document, hit.piece) for hit in hits)
+    return [Source(name, p.page, p.section, p.text, p.start) for name, p in pieces]
+
+
+def after_search(
+    documents: Iterable[DocumentCoverage], excerpts: Iterable[Source], query: Query
+) -> list[DocumentCoverage]:
+    """Adds to the note of each searched document what the search gave, where that is little."""
+    given = {excerpt.document for excerpt in excerpts}
+
+    def told(document: DocumentCoverage) -> DocumentCoverage:
+        if document.read != "passages" or (document.name in given and not query.wants_overview):
+            return document
+        outcome = _OPENING_GIVEN if document.name in given else NOTHING_GIVEN
+        return DocumentCoverage(document.name, "passages", f"{document.note} {outcome}")
+
+    return list(map(told, documents))

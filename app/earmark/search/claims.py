@@ -1,0 +1,158 @@
+"""The quotations, figures and dates of a reply, and whether a document holds them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+
+from earmark.search.dates import Date, Day, dates
+from earmark.search.figures import Figure, Value, figures
+from earmark.search.words import UNSPACED, fold
+
+_INSIDE = r"(?:(?!\n\s*\n).)+?"
+_QUOTED = re.compile(
+    rf"“({_INSIDE})[”\"]|(?<![0-9A-Za-z])\"(?=\S)({_INSIDE})[\"”]|«({_INSIDE})»|„({_INSIDE})[“”]"
+    rf"|「({_INSIDE})」|『({_INSIDE})』|(?<!\w)['‘](?=[^\W\d])([^\n]+?)(?<=\S)['’](?!\w)"
+    r"|^ {0,3}>[> ]*+(?![\"“])([^\n]+)",
+    re.DOTALL | re.MULTILINE,
+)
+_LEFT_OUT = re.compile(r"\.\s?\.\s?\.|…|\[[^\]]*\]")
+_CODE = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)|`[^`\n]+`", re.DOTALL | re.MULTILINE)
+_LIST_NUMBER = re.compile(r"^[\s>*#|-]*\(?\d{1,3}[.)]\**(?=[ \t]+\S)|\[\d{1,2}\]", re.MULTILINE)
+_TOKEN = re.compile(rf"\d+(?:[.,]\d+)*|[{UNSPACED}]|[^\W\d_{UNSPACED}]+|[%$£€]")
+_THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
+_CONTRACTED = re.compile(r"(?<=n)['’](?=t\b)")
+_CHUNK = 4000
+_PAUSE = re.compile(r"[a-z]{5}\.\s|。|\n\n|\|\s|\n(?=[A-Z])")  # not inside a date or a figure
+
+
+@dataclass(frozen=True)
+class Quotation:
+    """`text[start:end]`. Its `parts` stand between the places where words were left out."""
+
+    start: int
+    end: int
+    parts: tuple[str, ...]
+
+
+Claim = Quotation | Date | Figure
+
+
+def claims(reply: str) -> list[Claim]:
+    """In the order in which they stand. A quotation's figures are claims of their own too."""
+    found: list[Claim] = [*_quotations(_blanked(reply, (m.span() for m in _CODE.finditer(reply))))]
+    text = _blanked(reply, (m.span() for m in _LIST_NUMBER.finditer(reply)))
+    days = list(dates(text))
+    text = _blanked(text, ((date.start, date.end) for date in days))
+    found += [*days, *(figure for figure in figures(text) if figure.definite)]
+    return sorted(found, key=lambda claim: (claim.start, -claim.end))
+
+
+class Holdings:
+    """What some texts hold. Each kind is worked out when it is first asked for."""
+
+    def __init__(self, texts: Iterable[str], tick: Callable[[], None] = lambda: None) -> None:
+        self._texts, self.tick = list(texts), tick
+
+    def holds(self, claim: Claim) -> bool:
+        if isinstance(claim, Quotation):
+            return self._holds_words(claim.parts)
+        if isinstance(claim, Date):
+            return (all if claim.is_range else any)(map(self._holds_day, claim.days))
+        if any(self._holds_value(value, claim.unit) for value in claim.values):
+            return True
+        # "100 200" may be two figures, but "5 million" is not held by a 5.
+        apart = len(claim.parts) > 1 and all(isinstance(v, Decimal) for v in claim.values)
+        return apart and all(part in self._units for part in claim.parts)
+
+    def _holds_words(self, parts: tuple[str, ...]) -> bool:
+        letters, starts = self._squeezed
+        position = 0
+        for part in parts:
+            while (position := letters.find(part, position)) >= 0:
+                if starts[position] and starts[position + len(part)]:
+                    break
+                position += 1
+            else:
+                return False
+            position += len(part)
+        return True
+
+    def _holds_day(self, day: Day) -> bool:
+        year, month, number = day
+        # "In 1999 … on 3 March" gives the year apart from the day.
+        apart = (None, month, number, False) in self._days and Decimal(year or 0) in self._units
+        return apart or any((*day, shortened) in self._days for shortened in (False, True))
+
+    def _holds_value(self, value: Value, unit: str | None) -> bool:
+        """A bare number, as in a table, may be of any unit. But 30% is not 30 days."""
+        units = self._units.get(value, set())
+        if units and (unit is None or unit in units or None in units):
+            return True
+        # A spreadsheet stores 15% as 0.15.
+        stored = isinstance(value, Decimal) and value % 100 and self._units.get(value / 100)
+        return unit == "percent" and bool(stored and None in stored)
+
+    @cached_property
+    def _squeezed(self) -> tuple[str, bytes]:
+        """The letters and digits alone, and for each whether a word starts there."""
+        letters, starts = [], []
+        for text in self._chunks():
+            tokens = _tokens(text)
+            letters.append("".join(tokens))
+            starts.append(b"".join(b"\1".ljust(len(token), b"\0") for token in tokens))
+        return "".join(letters), b"".join([*starts, b"\1"])
+
+    @cached_property
+    def _units(self) -> dict[Value, set[str | None]]:
+        units = defaultdict(set)
+        for text in self._chunks():
+            for figure in figures(text):
+                for value in figure.values | figure.parts:
+                    units[value].add(figure.unit)
+        return dict(units)
+
+    @cached_property
+    def _days(self) -> set[tuple[int | None, int, int | None, bool]]:
+        """Each date as it is written, and then shortened by its year or its day."""
+        held = set()
+        for text in self._chunks():
+            for year, month, day in (day for date in dates(text) for day in date.days):
+                held |= {(year, month, day, False), (None, month, day, True)}
+                held.add((year, month, None, True))
+        return held
+
+    def _chunks(self) -> Iterator[str]:
+        """One pass of a pattern over a whole book would hold the GIL throughout."""
+        for text in self._texts:
+            start = 0
+            while start < len(text):
+                self.tick()
+                pause = _PAUSE.search(text, start + _CHUNK, start + 2 * _CHUNK)
+                end = pause.end() if pause else start + 2 * _CHUNK
+                yield text[start:end]
+                start = end
+
+
+def _quotations(text: str) -> Iterator[Quotation]:
+    for found in _QUOTED.finditer(text):
+        assert found.lastindex
+        words = found[found.lastindex]
+        start = found.start(found.lastindex) + len(words) - len(words.lstrip())
+        parts = tuple(filter(None, ("".join(_tokens(part)) for part in _LEFT_OUT.split(words))))
+        if parts:
+            yield Quotation(start, start + len(words.strip()), parts)
+
+
+def _tokens(text: str) -> list[str]:
+    # Without its apostrophe "can't" is one word, and so does not hold "can".
+    return _TOKEN.findall(_CONTRACTED.sub("", _THOUSANDS.sub("", fold(text))))
+
+
+def _blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    characters = list(text)
+    for start, end in spans:
+        characters[start:end] = "\0" * (end - start)
+    return "".join(characters)

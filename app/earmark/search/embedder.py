@@ -1,0 +1,74 @@
+"""The embedding model, in a child process: loading it holds the GIL for too long."""
+
+import contextlib
+import weakref
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from earmark.errors import EarmarkError
+from earmark.processes import Channel, Child, Disconnected
+
+_POLL_SECONDS = 0.02
+Tick = Callable[[], None]
+"""Called while waiting. It may raise `Cancelled`."""
+
+
+class EmbedderFailed(EarmarkError):
+    pass
+
+
+class Embedder:
+    """It loads in the background from the moment it is made. See `MiniLM` for the calls."""
+
+    def __init__(self, folder: Path, threads: int | None) -> None:
+        self._child = Child(_serve)
+        self.close = weakref.finalize(self, self._child.close)
+        self._unanswered = 0
+        with contextlib.suppress(Disconnected):
+            self._child.send((folder, threads))
+
+    def embed(self, texts: Sequence[str], tick: Tick) -> list[bytes]:
+        self._send("embed", texts)
+        vectors: list[bytes] = self._answer(tick)
+        return vectors
+
+    def compare(
+        self, text: str, wanted: Sequence[int], nearest: int, tick: Tick
+    ) -> dict[int, float]:
+        self._send("compare", text, wanted, nearest)
+        cosines: dict[int, float] = self._answer(tick)
+        return cosines
+
+    def hold(self, rows: Sequence[tuple[int, bytes]]) -> None:
+        self._send("hold", rows)
+
+    def forget(self) -> None:
+        self._send("forget")
+
+    def _send(self, *call: object) -> None:
+        self._unanswered += 1
+        with contextlib.suppress(Disconnected):  # the next answer says why
+            self._child.send(call)
+
+    def _answer(self, tick: Tick) -> Any:
+        """That of the last call. Those of calls that were given up on come first."""
+        answer = None
+        while self._unanswered:
+            try:
+                answer = self._child.receive(_POLL_SECONDS)
+                self._unanswered -= 1
+            except TimeoutError:
+                tick()
+            except Disconnected:
+                raise EmbedderFailed(self._child.cause_of_death()) from None
+        return answer
+
+
+def _serve(channel: Channel) -> None:
+    from earmark.search.minilm import MiniLM  # loads the runtime, which only the child may do
+
+    model = MiniLM(*channel.receive())
+    while True:
+        method, *arguments = channel.receive()
+        channel.send(getattr(model, method)(*arguments))

@@ -1,0 +1,214 @@
+"""The search index: each document's pieces, their terms and their vectors.
+
+It is derived data, so a file that is damaged or of another format is thrown away. A piece's id
+holds its document, its passage and its place in that passage, so ranking needs no joins.
+"""
+
+import contextlib
+import itertools
+import json
+import sqlite3
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from earmark.documents.document import Document
+from earmark.errors import EarmarkError
+from earmark.paths import make_private
+from earmark.search.pieces import Piece, cut
+from earmark.search.words import terms
+
+T = TypeVar("T")
+
+PASSAGE_SHIFT, DOCUMENT_SHIFT = 12, 36
+_FORMAT = 1
+"""Raise it whenever pieces, terms or vectors would come out differently."""
+_WAIT_SECONDS = 20
+_COMMIT_SECONDS = 0.2
+_ROWS_A_STEP = 200
+_TABLES = (
+    "TABLE documents (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, pieces INTEGER)",
+    "TABLE pieces (id INTEGER PRIMARY KEY, page INTEGER, section TEXT, start INTEGER, text TEXT)",
+    "TABLE vectors (id INTEGER PRIMARY KEY, vector BLOB)",
+    "VIRTUAL TABLE words USING fts5"
+    " (terms, detail = none, columnsize = 0, tokenize = \"porter ascii tokenchars '.'\")",
+)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+class Unusable(EarmarkError):
+    """The index cannot be read or written where it is."""
+
+
+class Damaged(Unusable):
+    """The index has been deleted for being damaged, and can be built again."""
+
+
+class Index:
+    """With no path it lives in memory. A file is open only while it is in use."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self._memory: sqlite3.Connection | None = None
+
+    def documents(self) -> dict[str, tuple[int, int]]:
+        """The id and the number of pieces of each document, by key."""
+        with self._open() as db:
+            rows = db.execute("SELECT key, id, pieces FROM documents")
+            return {key: (number, pieces) for key, number, pieces in rows}
+
+    def add(self, documents: Iterator[tuple[str, Document]], tick: Callable[[], None]) -> int:
+        """Take documents for a moment, and say how many. `tick` may raise to give up."""
+        deadline, prepared = time.monotonic() + _COMMIT_SECONDS, []
+        for key, document in documents:
+            prepared.append((key, list(_ticking(_rows(document), tick))))
+            if time.monotonic() > deadline:
+                break
+        with self._open() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            for key, rows in prepared:
+                new = db.execute(
+                    "INSERT OR IGNORE INTO documents VALUES (NULL, ?, ?)", (key, len(rows))
+                )
+                if not new.rowcount or not new.lastrowid:
+                    continue  # another process was quicker
+                base = new.lastrowid << DOCUMENT_SHIFT
+                db.executemany(
+                    "INSERT INTO pieces VALUES (?, ?, ?, ?, ?)",
+                    ((base + n, p.page, p.section, p.start, p.text) for n, p, _ in rows),
+                )
+                db.executemany(
+                    "INSERT INTO words (rowid, terms) VALUES (?, ?)",
+                    _ticking(((base + n, words) for n, _, words in rows), tick),
+                )
+        return len(prepared)
+
+    def holding(self, wanted: Iterable[str]) -> dict[str, list[int]]:
+        """The pieces that hold each term, in any of its forms."""
+        query = "SELECT rowid FROM words WHERE words MATCH ?"
+        with self._open() as db:
+            return {
+                term: [row[0] for row in db.execute(query, ('"' + term.replace('"', "") + '"',))]
+                for term in wanted
+            }
+
+    def pieces(self, ids: Iterable[int]) -> dict[int, Piece]:
+        with self._open() as db:
+            rows = db.execute(f"SELECT * FROM pieces WHERE id {_AMONG}", (json.dumps([*ids]),))
+            return {row[0]: _piece(*row) for row in rows}
+
+    def openings(self, documents: Iterable[int], count: int) -> list[list[int]]:
+        """The first pieces of each document."""
+        query = "SELECT id FROM pieces WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?"
+        with self._open() as db:
+            return [[r[0] for r in db.execute(query, (*_span(d), count))] for d in documents]
+
+    def vectors(self, documents: Iterable[int]) -> Iterator[list[tuple[int, bytes]]]:
+        """In parts, between which the file is free for others."""
+        waiting = iter(documents)
+        while some := list(itertools.islice(waiting, 100)):
+            query = "SELECT id, vector FROM vectors WHERE id BETWEEN ? AND ?"
+            with self._open() as db:
+                rows = [row for document in some for row in db.execute(query, _span(document))]
+            yield rows
+
+    def ids(self, document: int) -> list[int]:
+        with self._open() as db:
+            query = "SELECT id FROM pieces WHERE id BETWEEN ? AND ?"
+            return [row[0] for row in db.execute(query, _span(document))]
+
+    def add_vectors(self, vectors: Iterable[tuple[int, bytes]]) -> None:
+        # Through a SELECT, so that none is left behind for a document that was just dropped.
+        query = "INSERT OR IGNORE INTO vectors SELECT id, ?2 FROM pieces WHERE id = ?1"
+        with self._open() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            db.executemany(query, vectors)
+
+    def keep_only(self, keys: Collection[str]) -> None:
+        """Drop every other document, and leave no byte of it in the file."""
+        if not (self.path.exists() if self.path else self._memory):
+            return
+        with contextlib.suppress(Damaged):
+            dropped = [number for key, (number, _) in self.documents().items() if key not in keys]
+            if not dropped:
+                return
+            with self._open() as db:
+                with db:
+                    db.execute("BEGIN IMMEDIATE")
+                    db.execute(f"DELETE FROM documents WHERE id {_AMONG}", (json.dumps(dropped),))
+                    for table in ("pieces", "vectors", "words"):
+                        query = f"DELETE FROM {table} WHERE rowid BETWEEN ? AND ?"
+                        db.executemany(query, map(_span, dropped))
+                    db.execute("INSERT INTO words (words) VALUES ('optimize')")
+                db.execute("VACUUM")  # pages that were split keep stale copies of their rows
+
+    def close(self) -> None:
+        if self._memory:
+            self._memory.close()
+            self._memory = None
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        if self.path is None:
+            self._memory = self._memory or _set_up(_connect(":memory:"))
+            yield self._memory
+            return
+        try:
+            make_private(self.path.parent)
+        except EarmarkError as error:
+            raise Unusable(str(error)) from error
+        try:
+            with contextlib.closing(_connect(self.path)) as db:
+                yield _set_up(db)
+        except sqlite3.DatabaseError as error:
+            # An error without a code is Python's own, about text that is no longer UTF-8.
+            if getattr(error, "sqlite_errorcode", _DAMAGE[0]) & 0xFF in _DAMAGE:
+                with contextlib.suppress(OSError):
+                    self.path.unlink(missing_ok=True)
+                    raise Damaged("The search index was damaged, so it was built again.") from error
+            raise Unusable(f"The search index in {self.path} cannot be used ({error}).") from error
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    return sqlite3.connect(path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+
+
+def _set_up(db: sqlite3.Connection) -> sqlite3.Connection:
+    # The default journal is deleted at each commit. A write-ahead log would keep dropped text.
+    for pragma in ("secure_delete = ON", "temp_store = MEMORY", "synchronous = NORMAL"):
+        db.execute(f"PRAGMA {pragma}")
+    if (found := db.execute("PRAGMA user_version").fetchone()[0]) == _FORMAT:
+        return db
+    if found:
+        raise sqlite3.DatabaseError(f"it is of format {found}")
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        if not db.execute("PRAGMA user_version").fetchone()[0]:  # another process may have won
+            for table in _TABLES:
+                db.execute(f"CREATE {table}")
+            db.execute(f"PRAGMA user_version = {_FORMAT}")
+    return db
+
+
+def _rows(document: Document) -> Iterator[tuple[int, Piece, str]]:
+    number = -1
+    for piece in cut(document):
+        number = max(number + 1, piece.passage << PASSAGE_SHIFT)
+        yield number, piece, " ".join(terms(f"{piece.section or ''} {piece.text}"))
+
+
+def _ticking(rows: Iterable[T], tick: Callable[[], None]) -> Iterator[T]:
+    for count, row in enumerate(rows):
+        if count % _ROWS_A_STEP == 0:
+            tick()
+        yield row
+
+
+def _span(document: int) -> tuple[int, int]:
+    return document << DOCUMENT_SHIFT, ((document + 1) << DOCUMENT_SHIFT) - 1
+
+
+def _piece(number: int, page: int | None, section: str | None, start: int, text: str) -> Piece:
+    return Piece((number % (1 << DOCUMENT_SHIFT)) >> PASSAGE_SHIFT, page, section, start, text)

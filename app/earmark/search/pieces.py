@@ -1,0 +1,64 @@
+"""Cuts a document into the pieces that are searched, quoted to the model and cited."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from earmark.documents.document import Document, Passage
+
+_SHORTEST, _LONGEST = 25, 420
+_END = re.compile(r"(?:[.!?][\"'”’)\]]*(?:\[[^\]\n]{1,20}\])*\s+|[。！？][」』”）]*\s*)(?![a-z])")
+_ABBREVIATION = re.compile(
+    r"(?:\b[A-Za-z]|\b(?i:mrs?|ms|dr|prof|st|mt|nos?|art|sec|fig|vol|pp|ca|vs|inc|ltd|co|corp|jr|sr"
+    r"|gen|col|lt|rev|approx|al|jan|feb|aug|sept?|oct|nov|dec))\.\s+$"
+)
+_PAUSES = [
+    re.compile(pause, re.S) for pause in (r".*[;；]\s*", r".*\n", r".*(?:,\s|[，、])", r".*\s")
+]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A sentence or a row: `page.text[start : start + len(text)]`.
+
+    `passage` counts the document's passages, from 0.
+    """
+
+    passage: int
+    page: int | None
+    section: str | None
+    start: int
+    text: str
+
+
+def cut(document: Document) -> Iterator[Piece]:
+    number = 0
+    for page in document.pages:
+        for passage in page.passages or (Passage(0, len(page.text)),):
+            for start, end in sentences(page.text, passage.start, passage.end):
+                yield Piece(number, page.number, passage.section, start, page.text[start:end])
+            number += 1
+
+
+def sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Spans without outer space. A short sentence joins the next; a long one is cut at a pause."""
+    while start < end:
+        stop = _sentence_end(text, start, end)
+        if words := text[start:stop].strip():
+            first = text.index(words[0], start)
+            yield first, first + len(words)
+        start = stop
+
+
+def _sentence_end(text: str, start: int, end: int) -> int:
+    latest = min(end, start + _LONGEST)
+    for found in _END.finditer(text, start, latest):
+        # An ideograph says about as much as three letters, and takes three bytes.
+        long_enough = len(text[start : found.end()].encode()) >= _SHORTEST
+        near = max(start, found.start() - 8)
+        if long_enough and not _ABBREVIATION.search(text, near, found.end()):
+            return found.end()
+    if latest == end:
+        return end
+    pauses = (pause.match(text, start + _LONGEST // 3, latest - _SHORTEST) for pause in _PAUSES)
+    return next((pause.end() for pause in pauses if pause), latest - _SHORTEST)

@@ -1,0 +1,268 @@
+"""Searches a set of documents by words and, where the embedder is installed, by meaning."""
+
+import functools
+import heapq
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from earmark.documents.document import Document
+from earmark.library import embedder as embedder_files
+from earmark.progress import Progress
+from earmark.search import ranking
+from earmark.search.embedder import Embedder, EmbedderFailed, Tick
+from earmark.search.index import DOCUMENT_SHIFT, Damaged, Index, Unusable
+from earmark.search.pieces import Piece
+from earmark.search.query import Query
+from earmark.search.words import stem, stems
+
+T = TypeVar("T")
+Steps = Generator[Progress, None, T]
+
+MODEST_PIECES = 400
+"""So many pieces, about 20 pages, are embedded before a question. More are left for idle time."""
+_EMBEDDED_ON_DEMAND = 8
+_BATCH = 16
+_SHORTLIST = 40
+_CLOSE_ENOUGH = 0.3
+"""The least cosine at which a piece that shares no word with the question is a match."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A document to search. `key` stands for its content; `load` is called if it is new."""
+
+    key: str
+    name: str
+    load: Callable[[], Document]
+
+
+@dataclass(frozen=True)
+class Hit:
+    document: str
+    piece: Piece
+    score: float
+
+
+@dataclass(frozen=True)
+class Found:
+    """The best pieces first, and how rare each term of the query is."""
+
+    hits: list[Hit]
+    rarity: dict[str, float]
+
+
+@dataclass(frozen=True)
+class _Scope:
+    names: dict[int, list[str]]
+    """Files with the same content share an id."""
+    pieces: dict[int, int]
+
+    @functools.cached_property
+    def by_name(self) -> dict[str, set[int]]:
+        documents = defaultdict(set)
+        for document, names in self.names.items():
+            for word in stems(" ".join(name.rpartition(".")[0] or name for name in names)):
+                documents[word].add(document)
+        return dict(documents)
+
+
+class Searcher:
+    """For one thread at a time. With no `path`, nothing touches the disk."""
+
+    def __init__(self, path: Path | None, models: Path, threads: int | None = None) -> None:
+        self.index = Index(path)
+        self._path, self._models, self._threads = path, models, threads
+        self._scope = _Scope({}, {})
+        self._embedder: Embedder | None = None
+        self._embedder_failed = False
+        self._held: set[int] | None = None
+        """The pieces of the scope whose vectors the embedder holds, once it has been given them."""
+        self._notices: list[str] = []
+
+    @property
+    def has_embedder(self) -> bool:
+        return embedder_files.is_installed(self._models)
+
+    @property
+    def by_meaning(self) -> bool:
+        return self.has_embedder and not self._embedder_failed
+
+    def warm_up(self) -> None:
+        """Let the embedder load while something else is done."""
+        if not self._embedder and self.by_meaning:
+            self._embedder = Embedder(embedder_files.folder(self._models), self._threads)
+
+    def search(
+        self, entries: Sequence[Entry], query: Query, tick: Tick, *, most: int = _SHORTLIST
+    ) -> Steps[Found]:
+        """By words alone if the query has no text."""
+        return self._within(entries, tick, lambda: self._search(query, most, tick))
+
+    def openings(
+        self, entries: Sequence[Entry], wanted: Collection[str], count: int, tick: Tick
+    ) -> Steps[list[Hit]]:
+        """The first pieces of the `wanted` documents: every first one, then every second one."""
+
+        def fetch() -> Steps[list[Hit]]:
+            yield from ()
+            chosen = (
+                d for d, names in self._scope.names.items() if any(n in wanted for n in names)
+            )
+            rows = self.index.openings(chosen, count)
+            ids = [row[place] for place in range(count) for row in rows if place < len(row)]
+            hits = self._hits(self.index.pieces(ids), dict.fromkeys(ids, 0.0))
+            return [hit for hit in hits if hit.document in wanted]
+
+        return self._within(entries, tick, fetch)
+
+    def prepare(self, entries: Sequence[Entry], tick: Tick) -> Steps[None]:
+        """Index the words, then fill in every missing vector. What is done is kept."""
+        return self._within(entries, tick, lambda: self._fill(tick))
+
+    def keep_only(self, keys: set[str]) -> None:
+        """Scrub every other document from the index and from the embedder."""
+        self._scope, self._held = _Scope({}, {}), None
+        self.index.keep_only(keys)
+        if self._path and not self.index.path:  # the file may have become usable again
+            Index(self._path).keep_only(keys)
+
+    def take_notices(self) -> list[str]:
+        notices, self._notices = self._notices, []
+        return notices
+
+    def close(self) -> None:
+        self._end_embedder()
+        self.index.close()
+
+    def _within(
+        self, entries: Sequence[Entry], tick: Tick, work: Callable[[], Steps[T]]
+    ) -> Steps[T]:
+        """Do `work` with the entries indexed. A bad index is rebuilt, on disk or else in memory."""
+        rebuilt = False
+        while True:
+            try:
+                yield from self._enter(entries, tick)
+                return (yield from work())
+            except Unusable as error:
+                self._scope, self._held = _Scope({}, {}), None
+                if isinstance(error, Damaged) and not rebuilt:
+                    rebuilt = True
+                    self._notices.append(str(error))
+                else:
+                    self.index = Index(None)
+                    self._notices.append(f"{error} It is kept in memory for now.")
+            except EmbedderFailed as error:
+                self._end_embedder()
+                self._embedder_failed = True
+                self._notices.append(
+                    f"The search model stopped ({error}), so search is by words alone. "
+                    f"`earmark models add {embedder_files.NAME}` installs it again."
+                )
+
+    def _enter(self, entries: Sequence[Entry], tick: Tick) -> Steps[None]:
+        known = self.index.documents()
+        while missing := {e.key: e for e in entries if e.key not in known}:
+            waiting, done = ((key, entry.load()) for key, entry in missing.items()), 0
+            while (done := done + self.index.add(waiting, tick)) < len(missing):
+                yield Progress("Indexing", done, len(missing), "files")
+            known, self._held = self.index.documents(), None
+        names = defaultdict(list)
+        for entry in entries:
+            names[known[entry.key][0]].append(entry.name)
+        scope = _Scope(dict(names), dict(known[entry.key] for entry in entries))
+        if scope != self._scope:
+            if scope.pieces != self._scope.pieces:
+                self._held = None
+            self._scope = scope
+
+    def _search(self, query: Query, most: int, tick: Tick) -> Steps[Found]:
+        scope, total = self._scope, sum(self._scope.pieces.values())
+        postings = {
+            term: [piece for piece in pieces if piece >> DOCUMENT_SHIFT in scope.pieces]
+            for term, pieces in self.index.holding(query.terms).items()
+        }
+        named = {term: scope.by_name.get(stem(term), set()) for term in query.terms}
+        rarity = {t: ranking.rarity(max(len(postings[t]), len(named[t])), total) for t in postings}
+        weights = {term: weight * rarity[term] for term, weight in query.terms.items()}
+        # A file that is asked for by name need not hold any word of the question.
+        called = {d for documents in named.values() if len(documents) <= 3 for d in documents}
+        extra = [piece for row in self.index.openings(sorted(called), 4) for piece in row]
+        words = ranking.by_words(weights, postings, named, extra)
+        shortlist = heapq.nlargest(most, words, key=words.__getitem__)
+        cosines: dict[int, float] = {}
+        if query.terms and query.in_english_letters and self.by_meaning:
+            cosines = yield from self._compare(query.text, shortlist, tick)
+            close = [p for p in cosines if p not in words and cosines[p] >= _CLOSE_ENOUGH]
+            shortlist = [*shortlist, *(p for p in cosines if p in words), *close]
+            if close:
+                words = ranking.by_words(weights, postings, named, [*extra, *close])
+        pieces = self.index.pieces(shortlist)
+        unknown = min((cosines[p] for p in shortlist if p in cosines), default=0)
+        scores = {
+            number: ranking.fuse(words[number], piece.text, cosines.get(number, unknown))
+            for number, piece in pieces.items()
+        }
+        best = heapq.nlargest(most, scores, key=scores.__getitem__)
+        return Found(list(self._hits(pieces, {p: scores[p] for p in best})), rarity)
+
+    def _compare(self, text: str, shortlist: list[int], tick: Tick) -> Steps[dict[int, float]]:
+        embedder, held = self._ready()
+        if sum(self._scope.pieces.values()) - len(held) <= MODEST_PIECES:
+            yield from self._fill(tick)
+        else:
+            self._embed([p for p in shortlist[:_EMBEDDED_ON_DEMAND] if p not in held], tick)
+        return embedder.compare(text, shortlist, _SHORTLIST // 2, tick)
+
+    def _fill(self, tick: Tick) -> Steps[None]:
+        if not self.by_meaning or not self._scope.pieces:
+            return
+        held, total = self._ready()[1], sum(self._scope.pieces.values())
+        began, before = time.monotonic(), len(held)
+        for document in self._scope.pieces:
+            if len(held) == total:
+                break
+            tick()
+            missing = [piece for piece in self.index.ids(document) if piece not in held]
+            for start in range(0, len(missing), _BATCH):
+                self._embed(missing[start : start + _BATCH], tick)
+                pace = (time.monotonic() - began) / max(1, len(held) - before)
+                left = pace * (total - len(held))
+                yield Progress("Preparing search by meaning", len(held), total, "steps", left)
+
+    def _embed(self, ids: list[int], tick: Tick) -> None:
+        tick()
+        if ids:
+            (embedder, held), pieces = self._ready(), self.index.pieces(ids)
+            vectors = embedder.embed([piece.text for piece in pieces.values()], tick)
+            rows = list(zip(pieces, vectors, strict=True))
+            self.index.add_vectors(rows)
+            embedder.hold(rows)
+            held.update(pieces)
+
+    def _ready(self) -> tuple[Embedder, set[int]]:
+        self.warm_up()
+        if not self._embedder:
+            raise EmbedderFailed("its files have gone")
+        if self._held is None:
+            self._embedder.forget()
+            held: set[int] = set()
+            for rows in self.index.vectors(self._scope.pieces):
+                self._embedder.hold(rows)
+                held.update(number for number, _ in rows)
+            self._held = held
+        return self._embedder, self._held
+
+    def _end_embedder(self) -> None:
+        embedder, self._embedder, self._held = self._embedder, None, None
+        if embedder:
+            embedder.close()
+
+    def _hits(self, pieces: dict[int, Piece], scores: dict[int, float]) -> Iterator[Hit]:
+        for number, score in scores.items():
+            if number in pieces:  # another process may just have dropped its document
+                for name in self._scope.names[number >> DOCUMENT_SHIFT]:
+                    yield Hit(name, pieces[number], score)
