@@ -12,8 +12,6 @@ SAMPLES = Path(__file__).parents[3] / "shared" / "documents"
 if not SAMPLES.is_dir():
     pytest.skip("the sample documents in ../shared are absent", allow_module_level=True)
 MANIFEST = json.loads((SAMPLES / "manifest.json").read_text(encoding="utf-8"))
-if isinstance(MANIFEST, dict):
-    MANIFEST = MANIFEST["files"]
 
 
 def squeezed(text):

@@ -40,11 +40,15 @@ _OLD_OFFICE = {
     "EncryptedPackage": PROTECTED,
     "__properties_version1.0": "This is an Outlook message: save it as .eml.",
 }
-_IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|GIF8[79]a|RIFF.{4}WEBP|BM.{4}\0{4}", re.S)
+_IMAGE = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|GIF8[79]a|RIFF.{4}WEBP|BM.{4}\0{4}", re.S
+)
 _PDF = re.compile(rb"%PDF-\d\.\d[^\n\r]*[\r\n]+(?:%[^\n\r]*[\r\n]+|\s)*\d+ \d+ obj")
 _PREAMBLE = r"\s*(?:<\?xml[^>]*>\s*)?(?><!--.*?-->\s*)*"
 _WEB_PAGE = re.compile(_PREAMBLE + r"<(?:!doctype\s+html|html)[\s>]", re.I | re.S)
-_WEB_FRAGMENT = re.compile(_PREAMBLE + r"<(?:head|body|meta|title|table|div|p|h1)[\s>]", re.I | re.S)
+_WEB_FRAGMENT = re.compile(
+    _PREAMBLE + r"<(?:head|body|meta|title|table|div|p|h1)[\s>]", re.I | re.S
+)
 _MAIL_HEAD = re.compile(r"\s*(?:From .*\n)?(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*)+")
 _MAIL_FIELD = re.compile(r"^(?:mime-version|message-id|received|return-path):", re.I | re.M)
 _NEVER_TEXT = {".pdf", ".docx", ".xlsx", ".pptx", ".odt", ".ods", ".epub", ".png", ".jpg", ".jpeg"}

@@ -94,7 +94,9 @@ class Walk:
         for element in parent:
             if element.tag == "li":
                 count = integer(element, "value", count + 1)
-                self._item(element, spell(count, parent.get("type", "1")[:1]) * (parent.tag == "ol"))
+                self._item(
+                    element, spell(count, parent.get("type", "1")[:1]) * (parent.tag == "ol")
+                )
             elif element.tag in _BLOCKS:
                 self._block(element)
             elif element.tag not in _NOT_TEXT:
@@ -137,6 +139,9 @@ class Walk:
                 self._pieces.append(f" {_form_value(element)} ")
             case _:
                 self._inside(element)
+                following = element.getnext()
+                if element.tag == "a" and following is not None and following.tag == "a":
+                    self._pieces.append(" " * (not element.tail))  # the links of a menu
 
     def _table(self, table: Element) -> None:
         for caption in table.iterchildren("caption"):

@@ -29,6 +29,7 @@ class Outline:
         self._heading: str | None = None
         self._clause: str | None = None
         self._items: list[tuple[str, str]] = []
+        self._pages_since = 0
 
     def heading(self, text: str) -> Block:
         if title := one_line(text):
@@ -47,21 +48,31 @@ class Outline:
             return Block(text, self.section)
         if match["item"]:
             self._enter(match["item"])
-            if self._clause:
-                self.section = self._clause + "".join(item for _, item in self._items)
-            return Block(text, self.section)
+            items = "".join(item for _, item in self._items)
+            return Block(text, self._clause + items if self._clause else self.section)
         return self.clause(text, _number(match) or "")
+
+    def placed(self, text: str) -> str | None:
+        """The section of text from a laid-out page, where a row of figures is no clause."""
+        return self.section if text.count("\t") > 1 else self.paragraph(text).section
 
     def clause(self, text: str, number: str) -> Block:
         """A paragraph whose full number is known, such as "12.3(b)"."""
-        self._clause, self._items = number, []
-        if number.isalnum() and self._heading:
-            # Many lists have an item 2. It says nothing of the text after the list either.
-            self.section = self._heading
-            self._clause = f"{self._heading}, {number}"
-            return Block(text, self._clause)
-        self.section = number
-        return Block(text, number)
+        self._clause, self._items, self._pages_since = number, [], 0
+        if not number.isalnum():
+            self.section = number
+            return Block(text, number)
+        # Many lists have an item 2, and only a title such as "2. Rent" covers what follows it.
+        self._clause = f"{self._heading}, {number}" if self._heading else number
+        is_title = len(text) < _LONGEST_HEADING and (text.istitle() or text.isupper())
+        self.section = self._clause if is_title else self._heading
+        return Block(text, self._clause)
+
+    def turn_page(self) -> None:
+        """A page layout does not say where a clause ends, so it is trusted for one more page."""
+        self._pages_since += 1
+        if self._pages_since > 1:
+            self.section = self._clause = None
 
     @contextlib.contextmanager
     def aside(self) -> Iterator[None]:

@@ -62,6 +62,12 @@ def build_page(number: int | None, blocks: Iterable[Block], *, ocr: bool = False
     return Page(number, "".join(parts), ocr, tuple(passages))
 
 
+def on_page(box: Box) -> Box:
+    """The part of a box that is on the page, to a precision that keeps stored documents small."""
+    left, top, right, bottom = [int(x * 1e4) / 1e4 if 0 < x < 1 else float(x >= 1) for x in box]
+    return left, top, max(left, right), max(top, bottom)
+
+
 def blocks_of(page: Page) -> list[Block]:
     """Takes a page apart again, to put it into another document."""
     return [Block(page.text[part.start : part.end], part.section) for part in page.passages]

@@ -1,19 +1,188 @@
-"""PDF."""
+"""PDF: each page from its text layer, by OCR, or both."""
+
+import contextlib
+import re
+from collections.abc import Callable
+from typing import Any
 
 import pypdfium2 as pdfium
 
-from earmark.documents.pages import build_page
-from earmark.documents.plain import paragraphs
-from earmark.documents.source import DAMAGED, Content, Locked, Source, Unreadable
+from earmark.documents import notes, pdf_scans
+from earmark.documents.columns import Piece
+from earmark.documents.document import Box, Page
+from earmark.documents.layout import HYPHEN, arrange, mend_hyphens
+from earmark.documents.ocr import Scans, page_list
+from earmark.documents.outline import Outline
+from earmark.documents.pages import Block, build_page, on_page, one_line
+from earmark.documents.pdf_annotations import annotations
+from earmark.documents.pdf_text import TextLayer, turn
+from earmark.documents.source import DAMAGED, Content, Locked, Source, Unreadable, check_page_count
+
+# These do not break words unless asked to, so a hyphen at a line's end belongs to its word.
+_UNHYPHENATED = re.compile("Microsoft|Word|Office|Skia|ReportLab|wkhtml")
+_FEW_CHARACTERS = 200  # a stamp, a running head or a caption
+_PAGE_NUMBER = 40  # characters
+_LARGE_PICTURE = 0.15
+_FIELD_LINE = 12.0  # points
 
 
 def read(source: Source) -> Content:
-    try:
-        pdf = pdfium.PdfDocument(source.data, password=source.password)
-    except pdfium.PdfiumError as error:
-        if error.err_code == pdfium.raw.FPDF_ERR_PASSWORD:
-            raise Locked("The PDF is locked: enter its password.") from error
-        raise Unreadable(DAMAGED) from error
-    with pdf:
-        texts = [page.get_textpage().get_text_range() for page in pdf]
-    return Content(tuple(build_page(n, paragraphs(text)) for n, text in enumerate(texts, 1)))
+    with contextlib.closing(_open(source)) as pdf:
+        check_page_count(len(pdf))
+        return _Walk(pdf, source).content()
+
+
+def _open(source: Source) -> Any:
+    # A password that is not needed must not lock a file that opens without one.
+    for password in dict.fromkeys([None, source.password or None]):
+        try:
+            return pdfium.PdfDocument(source.data, password=password)
+        except pdfium.PdfiumError as error:
+            if error.err_code == pdfium.raw.FPDF_ERR_SECURITY:
+                raise Unreadable("The PDF is copy-protected (DRM): use an open copy.") from error
+            if error.err_code != pdfium.raw.FPDF_ERR_PASSWORD:
+                raise Unreadable(DAMAGED) from error
+    if source.password:
+        raise Locked("The password is wrong: enter it again.")
+    raise Locked("The PDF is locked: enter its password.")
+
+
+class _Walk:
+    def __init__(self, pdf: Any, source: Source) -> None:
+        self._pdf = pdf
+        self._source = source
+        self._outline = Outline()
+        self._scans = Scans(self._outline)
+        self._illustrated: list[int] = []
+        self._hyphenated = not any(
+            _UNHYPHENATED.search(pdf.get_metadata_value(key)) for key in ("Producer", "Creator")
+        )
+        # A picture's dictionary is never compressed, so most files show here that they have none.
+        self._has_pictures = re.search(rb"/Subtype\s*/Image", source.data) is not None
+        self._is_xfa = pdf.get_formtype() == pdfium.raw.FORMTYPE_XFA_FULL
+        pdf.init_forms()
+
+    def content(self) -> Content:
+        pages, count = [], len(self._pdf)
+        for number in range(1, count + 1):
+            self._source.on_page(number - 1, count)
+            self._outline.turn_page()
+            try:
+                with contextlib.closing(self._pdf[number - 1]) as page:
+                    pages.append(self._page(page, number))
+            except pdfium.PdfiumError:
+                self._scans.miss(number, "damaged")
+                pages.append(Page(number, ""))
+        warnings = self._scans.warnings
+        if self._illustrated:
+            warnings += (
+                f"Any text in the pictures on {page_list(self._illustrated)} was not read.",
+            )
+        return Content(tuple(pages), warnings, (*self._scans.unread, *self._left_out()))
+
+    def _left_out(self) -> list[str]:
+        names = (
+            self._pdf.get_attachment(i).get_name() for i in range(self._pdf.count_attachments())
+        )
+        parts = [
+            f"the attached file {name} (save it from the PDF, and add it)"
+            for name in names
+            if not name.endswith(".joboptions")  # print settings
+        ]
+        if self._is_xfa:
+            parts.append("the form (an XFA form: print it to a new PDF in Adobe Reader)")
+        data = self._source.data
+        if data.rfind(b"%%EOF") < data.rfind(b"endobj"):
+            parts.append("the end of the file (cut off: get a new copy)")
+        return parts
+
+    def _page(self, page: Any, number: int) -> Page:
+        text_page = page.get_textpage()
+        layer = TextLayer(text_page.raw)
+        garbled = pdf_scans.is_garbled(layer.text)
+        pieces = {} if garbled else layer.pieces()
+        comments = self._add_annotations(page, pieces)
+        blocks = self._blocks(page, pieces, layer.text)
+
+        sparse = len(layer.text) < _FEW_CHARACTERS
+        share = pdf_scans.picture_share(page) if sparse or self._has_pictures else 0.0
+        if share and layer.is_invisible():
+            share = 0.0
+        bare = len(layer.text.strip()) < _PAGE_NUMBER
+        scanned: list[Block] = []
+        if (
+            garbled
+            or (share > (0.02 if bare else 2 * _LARGE_PICTURE) and sparse)
+            or (share > 0.6 and _text_share(page, pieces) < 0.08)
+            or (bare and pdf_scans.has_outlined_text(page))
+        ):
+            known = [_display(page, way)(piece) for way in pieces for piece in pieces[way]]
+            what = "its fonts hide its letters" if garbled else "a scan"
+            scanned = self._scans.read(
+                number, lambda: pdf_scans.render(page, known), what, bare=bare or garbled
+            )
+        elif share > _LARGE_PICTURE:
+            self._illustrated.append(number)
+        if scanned:
+            top = min(block.boxes[0][1] for block in scanned)
+            above = [block for block in blocks if block.boxes[0][1] < top]
+            blocks = [*above, *scanned, *(block for block in blocks if block not in above)]
+        return build_page(number, [*blocks, *comments], ocr=bool(scanned))
+
+    def _add_annotations(self, page: Any, pieces: dict[int, list[Piece]]) -> list[Block]:
+        """Puts form values among the text, beside their labels, and gives back the comments."""
+        comments = []
+        for found in annotations(page.raw, self._pdf.formenv):
+            way = page.get_rotation() // 90 * 3 % 4
+            left, top, right, bottom = turn([found.rect], way)[0]
+            if found.author is None:
+                first_line = (top + min(bottom, top + 2 * _FIELD_LINE) - _FIELD_LINE) / 2
+                text = one_line(found.text) or " "
+                value = Piece(left, first_line, right, first_line + _FIELD_LINE, text)
+                pieces.setdefault(way, []).append(value)
+            else:
+                box = _display(page, way)(Piece(left, top, right, bottom, ""))
+                comments.append(
+                    Block(notes.comment(found.author, [Block(found.text)]).text, None, (box,))
+                )
+        return comments
+
+    def _blocks(self, page: Any, pieces: dict[int, list[Piece]], whole: str) -> list[Block]:
+        blocks = []
+        for way in sorted(pieces, key=lambda way: -len(pieces[way])):
+            display = _display(page, way)
+            for part in arrange(pieces[way]):
+                text = part.text
+                if not text.isascii():  # characters beyond the first plane come as two halves
+                    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+                if HYPHEN in text:
+                    text = mend_hyphens(text, whole, hyphenated=self._hyphenated)
+                blocks.append(Block(text, self._outline.placed(text), (display(part),)))
+        return blocks
+
+
+def _text_share(page: Any, pieces: dict[int, list[Piece]]) -> float:
+    width, height = page.get_size()
+    area = sum((p.right - p.left) * (p.bottom - p.top) for way in pieces.values() for p in way)
+    return float(area / (width * height))
+
+
+def _display(page: Any, way: int) -> Callable[[Piece], Box]:
+    """Maps a piece that runs `way` quarter turns clockwise to fractions of the displayed page."""
+    left, bottom, right, top = page.get_bbox()
+    x, y, far_x, far_y = turn([(left, top, right, bottom)], way)[0]
+    width, height = far_x - x or 1.0, far_y - y or 1.0
+    turns = (way + page.get_rotation() // 90) % 4
+
+    def display(piece: Piece) -> Box:
+        box = (
+            (piece.left - x) / width,
+            (piece.top - y) / height,
+            (piece.right - x) / width,
+            (piece.bottom - y) / height,
+        )
+        for _ in range(turns):
+            box = 1 - box[3], box[0], 1 - box[1], box[2]
+        return on_page(box)
+
+    return display

@@ -91,12 +91,16 @@ def _remarks(
     for link in links.values():
         if link.kind == "notesSlide":
             shapes = descendants(drop_fallbacks(archive.xml(link.part)), "sp")
-            said = [b for shape in shapes if _role(shape) in ("body", "") for b in paragraphs(shape)]
+            said = [
+                b for shape in shapes if _role(shape) in ("body", "") for b in paragraphs(shape)
+            ]
             if said:
                 yield Block("Speaker notes: " + "\n".join(b.text for b in said), "speaker notes")
         elif link.kind == "comments":
             for remark in descendants(archive.xml(link.part), "cm", "reply"):
-                body = paragraphs(child(remark, "txBody")) or [Block(remark.findtext("{*}text", ""))]
+                body = paragraphs(child(remark, "txBody")) or [
+                    Block(remark.findtext("{*}text", ""))
+                ]
                 yield notes.comment(authors.get(remark.get("authorId"), ""), body)
 
 

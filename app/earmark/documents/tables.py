@@ -9,6 +9,7 @@ from earmark.documents.pages import Block, one_line
 _WIDEST_SPAN = 1000
 _LONGEST_LABEL = 48
 _LONGEST_HEADING = 200
+_LOOK_AHEAD = 10
 _FIGURE = re.compile(r"[^\w]*(?:[A-Z]{3} ?)?\d[\d\W]*(?:[A-Za-z]{1,3})?")
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:-\d\d){0,2}")
 
@@ -49,7 +50,9 @@ def table_blocks(table: Iterable[Sequence[Cell]], *, headed: bool = False) -> li
     return list(row_blocks(list(_spread(table)), headed=headed))
 
 
-def row_blocks(rows: Sequence[Row], *, headed: bool = False, likely: bool = False) -> Iterator[Block]:
+def row_blocks(
+    rows: Sequence[Row], *, headed: bool = False, likely: bool = False
+) -> Iterator[Block]:
     """`likely` is for sheets, which mostly start with headings but do not mark them.
 
     A wrong heading misleads more than none does, so without evidence the values go unlabelled,
@@ -57,24 +60,25 @@ def row_blocks(rows: Sequence[Row], *, headed: bool = False, likely: bool = Fals
     """
     filled = [(index, row) for index, row in enumerate(rows) if any(row.values)]
     headings: list[str] = []
-    first, upper = True, False
+    upper: Sequence[str | None] = ()  # the row before, if it held headings that span columns
+    first = True
     for position, (index, row) in enumerate(filled):
+        values = row.values
+        title = sum(map(bool, values)) == 1 and (None in values or bool(values[0]) or first)
         after_gap = position > 0 and filled[position - 1][0] < index - 1
-        alone = sum(map(bool, row.values)) == 1
+        # A title, or a few rows of "key, value", may stand above the headings.
+        early = not headings and position < _LOOK_AHEAD
         starts = False
-        if not alone and (first or upper or after_gap or not headings):
-            below = [other.values for _, other in filled[position + 1 : position + 9]]
-            # A title or a few "key, value" rows may stand above the headings.
-            widest = all(_count(row.values) >= _count(values) for values in below)
-            trusted = first and (headed or (likely and widest and _count(row.values) > 2))
-            starts = _are_headings(row.values, below, trusted=trusted, marked=first and headed)
-            starts = starts and (first or upper or after_gap or (widest and position < 10))
+        if not title and (first or upper or after_gap or early):
+            below = [other.values for _, other in filled[position + 1 : position + _LOOK_AHEAD]]
+            lower = bool(upper) and values[0] in ("", upper[0])
+            marked = first and headed and bool(below)
+            starts = marked or _are_headings(values, below, likely=lower or (first and likely))
             first = False
         if starts:
-            headings = _headings(row.values, headings if upper else [])
-        upper = starts and not upper and None in row.values
-        spanning = alone and (None in row.values or bool(row.values[0]))
-        yield Block(_line(row.values, [] if starts or spanning else headings), row.section)
+            headings = _headings(values, headings if upper else [])
+        upper = values if starts and not upper and None in values else ()
+        yield Block(_line(values, [] if starts or title else headings), row.section)
 
 
 def _spread(table: Iterable[Sequence[Cell]]) -> Iterator[Row]:
@@ -104,39 +108,32 @@ def _carried(above: Sequence[str | None], column: int) -> str | None:
     return value
 
 
-def _count(values: Sequence[str | None]) -> int:
-    return sum(value != "" for value in values)
-
-
 def _is_amount(value: str) -> bool:
     return bool(_FIGURE.fullmatch(value)) and not _PERIOD.fullmatch(value)
 
 
 def _are_headings(
-    values: Sequence[str | None],
-    below: Sequence[Sequence[str | None]],
-    *,
-    trusted: bool,
-    marked: bool,
+    values: Sequence[str | None], below: Sequence[Sequence[str | None]], *, likely: bool
 ) -> bool:
-    if not below or marked:
-        return bool(below)
     named = {column: value for column, value in enumerate(values) if value}
     if any(_is_amount(v) or v.endswith(":") or len(v) > _LONGEST_HEADING for v in named.values()):
         return False
+    used = {column for row in below for column, value in enumerate(row) if value}
+    unnamed = used - {0} - {column for column, value in enumerate(values) if value != ""}
+    if not used or len(unnamed) > len(used) / 4:
+        return False
+    # Two columns may be a list of keys and values, so they need more to go on.
+    pair = len(used | named.keys()) <= 2
     over_figures = False
     for column, heading in named.items():
         under = [value for row in below if column < len(row) and (value := row[column])]
         if heading in under[1:]:
             return False
-        if _PERIOD.fullmatch(heading):
-            if any(map(_PERIOD.fullmatch, under)):
-                return False
-        elif len(named) == 2 and len(under) < len(below) / 2:
+        if _PERIOD.fullmatch(heading) and under and all(map(_PERIOD.fullmatch, under)):
             return False
         figures = sum(bool(_FIGURE.fullmatch(value)) for value in under)
-        over_figures |= figures > 0 and figures >= 0.7 * len(under)
-    return trusted or over_figures
+        over_figures |= figures >= max(3, len(under)) if pair else figures > 0.6 * len(under)
+    return over_figures or (likely and not pair)
 
 
 def _headings(values: Sequence[str | None], upper: Sequence[str]) -> list[str]:
@@ -170,4 +167,4 @@ def _line(values: Sequence[str | None], headings: Sequence[str]) -> str:
 def _trimmed(values: list[str]) -> list[str]:
     while not values[-1]:
         values.pop()
-    return values[-1:] if not any(values[:-1]) and len(values) > 4 else values
+    return values

@@ -1,5 +1,6 @@
 """The child process's side of reading: one file in, one document or failure out."""
 
+import gc
 import hashlib
 import stat
 import sys
@@ -19,6 +20,7 @@ _SECONDS_BETWEEN_NEWS = 0.05
 
 def serve(channel: Channel) -> None:
     sys.setrecursionlimit(10_000)  # old web pages nest by never closing their tags
+    gc.set_threshold(50_000)  # readers make small objects by the million, and few cycles
     due = 0.0
 
     def on_page(done: int, total: int) -> None:
