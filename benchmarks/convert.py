@@ -1,7 +1,7 @@
 """Measures the converter. docs/models.md holds the results.
 
 python -m benchmarks.convert families
-python -m benchmarks.convert blocks CHECKPOINT [--sizes 32 64 128]
+python -m benchmarks.convert blocks CHECKPOINT [--sizes 32 64]
 python -m benchmarks.convert memory SOURCE [--shelf FOLDER]
 """
 
@@ -112,7 +112,7 @@ def main() -> None:
     commands.add_parser("families", help=families.__doc__)
     of_blocks = commands.add_parser("blocks", help=blocks.__doc__)
     of_blocks.add_argument("checkpoint", type=Path)
-    of_blocks.add_argument("--sizes", type=int, nargs="+", default=[32, 64, 128])
+    of_blocks.add_argument("--sizes", type=int, nargs="+", default=[32, 64])
     of_memory = commands.add_parser("memory", help=memory.__doc__)
     of_memory.add_argument("source")
     of_memory.add_argument("--shelf", type=Path, help="keep the model in this folder")
