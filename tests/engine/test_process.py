@@ -110,7 +110,7 @@ def test_a_rewind_that_only_pretends_is_found_out():
 
 
 def test_free_memory_caps_the_context_and_the_cap_is_told_in_pages(monkeypatch):
-    qwen = Spec(layers=28, heads=8, head_size=128, context=40960, end_tokens=frozenset())
+    qwen = Spec(28, 8, 128, 16, context=40960, end_tokens=frozenset())
     monkeypatch.setattr(loading, "free_memory", lambda: 4 << 30)
     assert loading.fit_context(qwen, None) == (
         12288,

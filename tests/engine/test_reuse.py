@@ -1,6 +1,7 @@
 """Reuse never changes what the model predicts, whatever the user and the disk get up to."""
 
 import dataclasses
+import platform
 import random
 from collections import Counter
 
@@ -161,28 +162,25 @@ def test_the_property_fails_without_the_pending_token_fix():
     assert max(user.errors) > 0.1
 
 
-def test_on_real_weights_rewinding_and_restoring_are_exact(tmp_path):
+@pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="measured on x86")
+def test_on_real_int8_weights_reuse_is_exact_to_the_bit(tmp_path):
     model = smollm2()
     launch = Launch(model.folder, model.fingerprint, 1024, blocks=tmp_path / "blocks")
     runtime = Watched(model.folder)
 
-    def predict(engine, tokens):
-        events = list(engine.run(Job(tokens, 0, Sampling(max_tokens=4)), lambda: False))
-        return runtime.seen[-4], events
+    def reply(engine, tokens):
+        runtime.seen.clear()
+        events = list(engine.run(Job(tokens, 0, Sampling(max_tokens=6)), lambda: False))
+        assert np.array_equal(runtime.seen[0], fresh_logits(model.folder, tokens))
+        spoken = [token for event in events if isinstance(event, Words) for token in event.tokens]
+        return [*tokens, *spoken], events[1]
 
     engine = LocalEngine(runtime, launch)
-    tokens = engine.encode(
+    first = engine.encode(
         [" ".join(f"Clause {n} sets a fee of {n * 37} pounds." for n in range(8))]
     )
-    predict(engine, tokens)
-    live, _ = predict(engine, tokens)
-    predict(engine, [*tokens, 500, 600])
-    rewound, _ = predict(engine, tokens)
-    restored, events = predict(LocalEngine(runtime, launch), tokens)
-    assert events[1].restored == len(tokens) - 1
-    assert np.array_equal(live, rewound)
-    assert np.array_equal(live, restored)
-
-    # Slices round differently from one pass, and int8 activations magnify that a little.
-    fresh, sliced = (v - np.logaddexp.reduce(v) for v in (fresh_logits(model.folder, tokens), live))
-    assert np.exp(fresh) @ (fresh - sliced) < 0.01
+    answered, _ = reply(engine, first)
+    followed, reading = reply(engine, [*answered, 500, 600])
+    assert reading.reused == len(answered) == len(first) + 6
+    assert reply(engine, first)[0] == answered
+    assert reply(LocalEngine(runtime, launch), [*followed, 700])[1].restored == len(followed)

@@ -43,5 +43,5 @@ def test_slices_aim_at_half_a_second_and_time_left_allows_for_depth():
     pace = Pace()
     for depth in range(0, 1000, 100):
         pace.record(depth, 100, 100 * (0.002 + (depth + 50) * 2e-6))
-    assert pace.slice(5000) == 128
+    assert (pace.slice(5000, 999), pace.slice(5000, 40), pace.slice(130, 999)) == (128, 40, 130)
     assert pace.seconds(1000, 3000) == pytest.approx(2000 * (0.002 + 2000 * 2e-6))

@@ -10,6 +10,7 @@ from tests.scripted import LocalEngine
 
 from earmark import transfer
 from earmark.engine.messages import Job, Launch, Reading, Sampling
+from earmark.library.convert import convert
 from earmark.library.prepare import prepare
 
 TOKENS = [n * 7 % 250 for n in range(300)]
@@ -35,6 +36,24 @@ def test_an_official_build_saves_and_restores(tmp_path, family, precision, toler
     assert reading.restored == 299
     assert np.array_equal(live, restored)
     assert np.abs(restored - fresh_logits(folder, TOKENS)).max() < tolerance
+
+
+@pytest.mark.parametrize(("family", "kv_heads"), [("llama", 4), ("qwen3", 2), ("granite", 1)])
+def test_a_lone_token_attends_as_it_does_in_a_prefill(tmp_path, family, kv_heads):
+    convert(
+        tiny.write_checkpoint(tmp_path / "in", family, num_key_value_heads=kv_heads),
+        tmp_path / "out",
+        precision="fp32",
+    )
+    prepare(tmp_path / "out")
+    assert b"attention/1" in (tmp_path / "out" / transfer.GRAPH).read_bytes()
+    runtime = Watched(tmp_path / "out")
+    runtime.start(32)
+    for length in range(1, 12):
+        runtime.step(TOKENS[length - 1])
+        assert (
+            np.abs(runtime.logits() - fresh_logits(tmp_path / "out", TOKENS[:length])).max() < 1e-4
+        )
 
 
 def test_a_sliding_window_model_replays_and_gives_the_same_answers(tmp_path):

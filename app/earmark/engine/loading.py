@@ -28,8 +28,8 @@ def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
             "Documents are read again at each launch."
         )
     elif launch.blocks:
-        # Another release of the runtime may round differently.
-        model = f"{launch.fingerprint} cpu {onnxruntime.__version__}"
+        # Another graph, or another release of the runtime, may round differently.
+        model = f"{launch.fingerprint} {transfer.VERSION} cpu {onnxruntime.__version__}"
         archive = Archive(BlockStore(launch.blocks, launch.blocks_limit), model, runtime.spec)
     loaded = Loaded(context, "cpu", tokenizer.fingerprint, tuple(notices))
     return Session(runtime, tokenizer, context, archive), tokenizer, loaded
@@ -51,7 +51,7 @@ def _open(launch: Launch) -> tuple[Runtime, str | None]:
 
 def prove(runtime: Runtime) -> None:
     """Switch off rewinding or copying if it alters the logits. Some models only pretend."""
-    prefix, last, detour = [11, 12], 13, 14
+    prefix, last, detour = list(range(100, 112)), 113, 114
 
     def finish() -> Floats:
         runtime.append([last])

@@ -17,10 +17,10 @@ class Pace:
         if tokens >= _SMALLEST:
             self._slices.append((depth + tokens / 2, max(seconds, 1e-9) / tokens))
 
-    def slice(self, remaining: int) -> int:
+    def slice(self, remaining: int, longest: int) -> int:
         """How many tokens to take next. A small remainder is not left for a pass of its own."""
         size = int(_SLICE_SECONDS / self._slices[-1][1]) if self._slices else _FIRST
-        size = max(_SMALLEST, min(_LARGEST, size - size % 8))
+        size = max(_SMALLEST, min(_LARGEST, longest, size - size % 8))
         return remaining if remaining < size + _SMALLEST else size
 
     def seconds(self, start: int, end: int) -> float | None:

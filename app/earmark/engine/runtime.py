@@ -32,6 +32,8 @@ class OnnxRuntime:
             # Logits are taken at the last token that is not padding, and the padding token is
             # often the end token. One sequence needs no padding, so name an id that never occurs.
             overlay["pad_token_id"] = -1
+        # The tiled kernel's rounding depends on where a slice starts, and it is no faster here.
+        os.environ["ORT_GQA_DISABLE_FLASH_ATTENTION"] = "1"
         config = og.Config(str(folder))
         config.clear_providers()
         config.overlay(json.dumps({"model": overlay}))

@@ -110,7 +110,8 @@ class Session:
                 self._archive.save(self._tokens, self._runtime.copy_out, tail=False)
                 self._archive.let_write()
                 end = self._archive.next_saved(position) or end
-            piece = tokens[position : position + self._pace.slice(end - position)]
+            longest = self._runtime.spec.longest_slice(self._capacity)
+            piece = tokens[position : position + self._pace.slice(end - position, longest)]
             began = time.perf_counter()
             self._runtime.append(piece)
             self._pace.record(position, len(piece), time.perf_counter() - began)

@@ -14,6 +14,7 @@ TOKENS_PER_PAGE = 650
 _REWINDING_TYPES = {"granite", "llama", "mistral", "phi3", "qwen2", "qwen3", "smollm3"}
 _PHI_SHORT_CONTEXT = 4096
 _BLOCK_BYTES = 32 << 20
+_SCORE_BYTES = 64 << 20
 _WORKING_BYTES = 500 << 20
 
 
@@ -22,6 +23,7 @@ class Spec:
     layers: int
     heads: int
     head_size: int
+    query_heads: int
     context: int
     end_tokens: frozenset[int]
     rewinds: bool = True
@@ -40,6 +42,7 @@ class Spec:
                 layers=decoder["num_hidden_layers"],
                 heads=decoder["num_key_value_heads"],
                 head_size=decoder["head_size"],
+                query_heads=decoder["num_attention_heads"],
                 context=context,
                 end_tokens=frozenset(ends if isinstance(ends, list) else [ends]),
                 rewinds=model["type"] in _REWINDING_TYPES and "sliding_window" not in decoder,
@@ -59,6 +62,10 @@ class Spec:
     def block_tokens(self) -> int:
         """The length of a saved block. A few are in memory at once, so each is kept small."""
         return next((n for n in (256, 128, 64, 32) if n * self.bytes_per_token <= _BLOCK_BYTES), 16)
+
+    def longest_slice(self, capacity: int) -> int:
+        """Attention scores each token of a slice against every position, for every head."""
+        return _SCORE_BYTES // (self.query_heads * capacity * 4)
 
     def block_shape(self, tokens: int) -> tuple[int, ...]:
         return (2 * self.layers, 1, self.heads, tokens, self.head_size)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from importlib import resources
 
 DEFAULT = "qwen3-1.7b"
+CONVERTED_SHARE = 0.6
+"""A converted weight takes a byte and a share of a scale, against two or more in a checkpoint."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,13 @@ class Entry:
     download_bytes: int
     licence: str
     context: int
+    cache_bytes_per_token: int
     summary: str
+
+    @property
+    def installed_bytes(self) -> int:
+        """A ready-made folder is kept as it comes, and a checkpoint is converted."""
+        return self.download_bytes if self.folder else int(self.download_bytes * CONVERTED_SHARE)
 
 
 @functools.cache

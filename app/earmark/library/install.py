@@ -26,10 +26,7 @@ from earmark.library.template import check_template
 from earmark.progress import Progress, Report, format_bytes
 
 _CHUNK = 1 << 20
-# A converted weight takes a byte and a share of a scale, against two bytes or more in the
-# checkpoint. The spare room is for the rotary tables and the graphs.
-_CONVERTED_SHARE = 0.6
-_SPARE_BYTES = 100_000_000
+_SPARE_BYTES = 100_000_000  # for the rotary tables and the graphs
 
 
 def install(job: Job, report: Report) -> None:
@@ -51,7 +48,7 @@ def _from_hub(repository: Repository, job: Job, report: Report) -> None:
     selection = layout.select(listing, str(repository), repository.folder)
     files = {name: listing[selection.path_in_source(name)] for name in selection.files}
     transfer = download.Download(files, job.downloads, f"Downloading {job.name}", report)
-    converted = 0 if selection.ready_made else int(transfer.total * _CONVERTED_SHARE)
+    converted = 0 if selection.ready_made else int(transfer.total * CONVERTED_SHARE)
     _check_space(job, transfer.total - transfer.done + converted)
     transfer.fetch(name for name in files if name in layout.DESCRIPTIONS)
     with _discarded_if_unusable(job.downloads):
@@ -96,7 +93,7 @@ def _from_folder(source: Path, job: Job, report: Report) -> None:
                     done += copy.write(chunk)
                     report(Progress(f"Copying {job.name}", done, size, "bytes"))
     else:
-        _check_space(job, int(size * _CONVERTED_SHARE))
+        _check_space(job, int(size * CONVERTED_SHARE))
         _convert(folder, job, report)
     _finish(job.staging, job, selection.notes, None, report)
 
@@ -122,7 +119,8 @@ def _check_space(job: Job, needed: int) -> None:
 
 
 def _convert(checkpoint: Path, job: Job, report: Report) -> None:
-    from earmark.library.convert import convert
+    from earmark.library.catalog import CONVERTED_SHARE
+from earmark.library.convert import convert
 
     label = f"Converting {job.name}"
     convert(checkpoint, job.staging, report=lambda step: report(replace(step, label=label)))

@@ -14,6 +14,8 @@ import numpy as np
 import onnx_ir as ir
 
 from earmark import transfer
+from earmark.library.attention import stack_lone_queries
+from earmark.library.nodes import Nodes
 from earmark.paths import write_atomically
 
 _SCATTER_OPSET = 24
@@ -55,30 +57,31 @@ def _check_config(config: dict[str, Any]) -> None:
 def _rewrite(model: ir.Model, config: dict[str, Any]) -> None:
     original, decoder = model.graph, config["decoder"]
     inputs = {value.name: value for value in original.inputs}
-    outputs = {value.name: value for value in original.outputs}
     slots = [
         (layer, kind) for layer in range(decoder["num_hidden_layers"]) for kind in ("key", "value")
     ]
     past_names = [decoder["inputs"][f"past_{kind}_names"] % layer for layer, kind in slots]
     result_names = [decoder["outputs"]["logits"]]
     result_names += [decoder["outputs"][f"present_{kind}_names"] % layer for layer, kind in slots]
-    if set(result_names) != set(outputs):
+    if set(result_names) != {value.name for value in original.outputs}:
         raise _Unsuitable("it keeps state besides attention keys and values")
     pasts = [inputs[name] for name in past_names]
-    results = [outputs[name] for name in result_names]
     if any(past.dtype != ir.DataType.FLOAT for past in pasts):
         raise _Unsuitable("its cache is not made of 32-bit floats")
     if original.opset_imports[""] < 18:
         raise _Unsuitable("its graph uses an old operator set")
 
-    _keep_last_logits(original, results[0], config["vocab_size"])
     heads, head_size = decoder["num_key_value_heads"], decoder["head_size"]
+    ids, mask = (inputs[decoder["inputs"][name]] for name in ("input_ids", "attention_mask"))
+    stack_lone_queries(original, ids, mask, head_size)
+    outputs = {value.name: value for value in original.outputs}
+    results = [outputs[name] for name in result_names]
+    _keep_last_logits(original, results[0], config["vocab_size"])
     flag = ir.val(transfer.FLAG, ir.DataType.BOOL, [1])
     span = ir.val(transfer.SPAN, ir.DataType.INT64, [2])
     incoming = ir.val(
         transfer.INCOMING, ir.DataType.FLOAT, [len(pasts), 1, heads, "kv_n", head_size]
     )
-    ids, mask = (inputs[decoder["inputs"][name]] for name in ("input_ids", "attention_mask"))
 
     final = [ir.Value(name=v.name, type=v.type, shape=v.shape) for v in results]
     final.append(ir.val(transfer.OUTGOING, ir.DataType.FLOAT))
@@ -87,7 +90,7 @@ def _rewrite(model: ir.Model, config: dict[str, Any]) -> None:
     # The original graph becomes the other branch, and takes its inputs from outside.
     outer_inputs = [*(v for v in original.inputs if not v.is_initializer()), flag, span, incoming]
     original.inputs.clear()
-    nothing = _Nodes("kv_nothing")
+    nothing = Nodes("kv_nothing")
     unused = nothing.constant(np.zeros((len(pasts), 1, heads, 0, head_size), np.float32))
     original.extend(nothing.nodes)
     for value in results:
@@ -113,7 +116,7 @@ def _keep_last_logits(graph: ir.Graph, logits: ir.Value, vocabulary: int) -> Non
     if not node or node.op_type not in ("MatMul", "MatMulNBits") or not node.inputs[0]:
         raise _Unsuitable("its output layer was not recognised")
     value.shape = None
-    add = _Nodes("kv_last")
+    add = Nodes("kv_last")
     node.replace_input_with(0, add("Gather", node.inputs[0], add.integers(-1), axis=1))
     graph.insert_before(node, add.nodes)
     logits.shape = ir.Shape(["batch_size", 1, vocabulary])
@@ -128,7 +131,7 @@ def _copying_branch(
     logits: ir.Value,
     vocabulary: int,
 ) -> ir.Graph:
-    add = _Nodes("kv_copy")
+    add = Nodes("kv_copy")
     zero, one, two, three = (add.integers(n) for n in range(4))
     count = add("Shape", ids, start=1)
     position = add("Sub", add("Shape", mask, start=1), count)
@@ -141,25 +144,4 @@ def _copying_branch(
         copied.append(add("Unsqueeze", add("Slice", past, first, last, two), zero))
     assert logits.dtype is not None
     no_logits = add.constant(np.zeros((1, 1, vocabulary), logits.dtype.numpy()))
-    outputs = [add("Identity", no_logits), *presents, add("Concat", *copied, axis=0)]
-    return ir.Graph([], outputs, nodes=add.nodes, name="copy")
-
-
-class _Nodes:
-    """Collects new nodes, naming their outputs apart from the model's own."""
-
-    def __init__(self, prefix: str) -> None:
-        self._prefix = prefix
-        self.nodes: list[ir.Node] = []
-
-    def __call__(self, operator: str, *inputs: ir.Value, **attributes: Any) -> ir.Value:
-        name = f"{self._prefix}/{len(self.nodes)}"
-        output = ir.Value(name=name)
-        self.nodes.append(ir.node(operator, inputs, attributes, outputs=[output], name=name))
-        return output
-
-    def constant(self, array: np.ndarray[Any, Any]) -> ir.Value:
-        return self("Constant", value=ir.tensor(array))
-
-    def integers(self, *values: int) -> ir.Value:
-        return self.constant(np.array(values, np.int64))
+    return add.branch([add("Identity", no_logits), *presents, add("Concat", *copied, axis=0)])

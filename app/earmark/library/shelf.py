@@ -43,6 +43,10 @@ class Shelf:
                 reasons[name] = str(error)
         return reasons
 
+    def unfinished(self) -> list[str]:
+        """The names whose download was begun and can go on."""
+        return sorted(path.parent.name for path in (self.folder / ".partial").glob("*/download"))
+
     def find(self, name: str) -> InstalledModel | None:
         """Raises if the model is here but damaged, so that it is not taken for missing."""
         return read_manifest(self.folder / name) if self._holds(name) else None
