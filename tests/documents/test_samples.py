@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
+from tests.documents.reading import assert_passages_cover
 
 from earmark.documents.batch import read_paths
-from tests.documents.reading import assert_passages_cover
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "documents"
 if not SAMPLES.is_dir():

@@ -31,6 +31,7 @@ _SAMPLE = 65_536
 _CONTROLS = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
 _TERMINAL_COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 _HIGH_STRETCH = re.compile(rb"[\x80-\xff][^\r\n]{0,2000}")
+_EAST_ASIAN = re.compile("[\t-~\u2010-\u2027\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef]+")
 _WESTERN = re.compile("[ -~\t\r\n\x0c\xa0À-ÏÑ-ÜßÆà-ïñ-üœŒ€£§°©®™«»‘’‚“”„–—…•·¡¿²µ½¼±ºª÷×´]*")
 _NOT_WESTERN = re.compile(r"[À-ÿ]{3}|[a-z][À-Ü€£§°©«¡¿²µ½¼±ºª‚„•][a-z]|[‚„][À-ÿ]{2}")
 
@@ -48,7 +49,7 @@ def decode(data: bytes, declared: str | None = None) -> Decoded:
     warnings = []
     if guessed:
         warnings.append(
-            f"The encoding was guessed as {encoding}: if letters look wrong, save the file as UTF-8."
+            f"The encoding was guessed as {encoding}: if letters look wrong, save it as UTF-8."
         )
     try:
         text = data.decode(encoding)
@@ -77,6 +78,8 @@ def _choose(data: bytes, declared: str | None) -> tuple[str, bool]:
     """The encoding, and whether it is a guess that the user should hear of."""
     if form := _unicode_form(data):
         return form, False
+    if _CONTROLS.search(data[:_SAMPLE].decode("latin-1")) and (form := _east_asian_utf16(data)):
+        return form, False
     if data.isascii() and b"\x1b$" in data and _fits(data, "iso2022_jp_ext"):
         return "iso2022_jp_ext", False
     if b"\x00" not in data[:_SAMPLE] and _is_utf8(data):
@@ -102,6 +105,15 @@ def _unicode_form(data: bytes) -> str | None:
     even, odd = lanes[0] + lanes[2], lanes[1] + lanes[3]
     if max(even, odd) > 0.15 and min(even, odd) < max(even, odd) / 5:
         return "utf-16-le" if odd > even else "utf-16-be"
+    return None
+
+
+def _east_asian_utf16(data: bytes) -> str | None:
+    """Chinese and Japanese have too few spaces for the NULs to show UTF-16."""
+    for encoding in ("utf-16-le", "utf-16-be"):
+        text = data[:_SAMPLE].decode(encoding, "replace")
+        if _EAST_ASIAN.fullmatch(text) and re.search("[、。，]", text):
+            return encoding
     return None
 
 

@@ -153,7 +153,8 @@ class _Walk:
         return [block for page in content.pages for block in blocks_of(page)]
 
     def _text(self, parent: Element) -> str:
-        return "".join([self._piece(element) for element in parent])
+        # Word cuts text into runs anywhere, and each struck run comes with its own marks.
+        return "".join([self._piece(element) for element in parent]).replace("~~~~", "")
 
     def _piece(self, element: Element) -> str:
         name = tag(element)
@@ -192,7 +193,8 @@ class _Walk:
             self._warnings.append(HIDDEN_TEXT)
             return ""
         raised = attribute(child(properties, "vertAlign"), "val") == "superscript"
-        return notes.superscript(text) if raised else text
+        struck = _is_on(child(properties, "strike")) or _is_on(child(properties, "dstrike"))
+        return notes.styled(text, raised=raised, struck=struck)
 
     def _field(self, mark: Element) -> str:
         kind = attribute(mark, "fldCharType")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from earmark.documents.archive import Element, attribute, child, children, integer
-from earmark.documents.numbering import BULLET, Label, label, spell
+from earmark.documents.numbering import BULLET, Label, Nesting, spell
 
 _STYLES = {
     "lowerLetter": "a",
@@ -29,6 +29,7 @@ class Styles:
         self._levels: dict[str, tuple[str, dict[int, Element]]] = {}
         self._counts: defaultdict[str, dict[int, int]] = defaultdict(dict)
         self._restarted: set[tuple[str, int]] = set()
+        self._nesting = Nesting()
 
     def is_heading(self, properties: Element | None) -> bool:
         for style, settings in self._inherited(properties):
@@ -55,7 +56,7 @@ class Styles:
         # Lists that share a scheme share its count, unless one says that it starts again.
         counts = self._counts[scheme]
         self._count(list_id, levels, counts, depth)
-        return _label(levels, counts, depth)
+        return self._nesting.label(_shown(levels, counts, depth), depth)
 
     def _count(
         self, list_id: str, levels: dict[int, Element], counts: dict[int, int], depth: int
@@ -95,7 +96,7 @@ class Styles:
             name = _value(self._styles[name], "basedOn")
 
 
-def _label(levels: dict[int, Element], counts: dict[int, int], depth: int) -> Label:
+def _shown(levels: dict[int, Element], counts: dict[int, int], depth: int) -> str:
     level = levels[depth]
     if _value(level, "numFmt") == "bullet":
         return BULLET
@@ -107,8 +108,7 @@ def _label(levels: dict[int, Element], counts: dict[int, int], depth: int) -> La
             style = "1"
         return spell(counts.get(other, 1), style)
 
-    shown = re.sub(r"%([1-9])", number, _value(level, "lvlText"))
-    return label(shown, _label(levels, counts, depth - 1) if depth - 1 in levels else None)
+    return re.sub(r"%([1-9])", number, _value(level, "lvlText"))
 
 
 def _start(level: Element) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from earmark.documents import notes
 from earmark.documents.archive import (
     Archive,
     Element,
@@ -18,8 +19,7 @@ from earmark.documents.tables import Cell, cell_of, table_blocks
 
 
 def paragraph_text(paragraph: Element) -> str:
-    parts = descendants(paragraph, "t", "br")
-    return "".join("\n" if tag(part) == "br" else part.text or "" for part in parts).strip()
+    return "".join(map(_piece, descendants(paragraph, "t", "br"))).strip()
 
 
 def paragraphs(element: Element | None) -> list[Block]:
@@ -36,6 +36,14 @@ def graphic_blocks(archive: Archive, links: Mapping[str, Link], graphic: Element
     if link := links.get(attribute(child(graphic, "relIds"), "dm")):
         return paragraphs(archive.xml(link.part))
     return []
+
+
+def _piece(part: Element) -> str:
+    if tag(part) == "br":
+        return "\n"
+    look = child(part.getparent(), "rPr")
+    struck = attribute(look, "strike", "noStrike") != "noStrike"
+    return notes.styled(part.text or "", raised=integer(look, "baseline", 0) > 0, struck=struck)
 
 
 def _cells(row: Element) -> Iterator[Cell]:

@@ -12,15 +12,15 @@ def read(source: Source) -> Content:
     archive = Archive(source.data)
     part = next(descendants(archive.xml("META-INF/container.xml"), "rootfile")).get("full-path")
     package = archive.xml(part)
-    items = {item.get("id"): item for item in descendants(package, "item")}
-    chapters = [items[entry.get("idref")] for entry in descendants(package, "itemref")]
+    files = {item.get("id"): item.get("href", "") for item in descendants(package, "item")}
+    keys = (entry.get("idref", "") for entry in descendants(package, "itemref"))
     # Books without copy protection list their fonts here too.
     listing = archive.xml(_ENCRYPTION) if _ENCRYPTION in archive else None
     encrypted = {resolve("", entry.get("URI")) for entry in descendants(listing, "CipherReference")}
     blocks = [Block(entry.text or "") for entry in descendants(package, "title", "creator")]
     walk, unread = html.Walk(), []
-    for chapter in chapters:
-        name = resolve(part, chapter.get("href"))
+    for key in keys:
+        name = resolve(part, files.get(key, key))
         if name in encrypted:
             raise Unreadable("The book is copy-protected (DRM): use a copy without protection.")
         try:

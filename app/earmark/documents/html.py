@@ -8,7 +8,7 @@ from lxml import etree
 from earmark.documents import notes
 from earmark.documents.archive import Element, integer
 from earmark.documents.decoding import decode, peek
-from earmark.documents.numbering import BULLET, Label, label, place, spell
+from earmark.documents.numbering import BULLET, Label, Nesting, place, spell
 from earmark.documents.outline import Outline
 from earmark.documents.pages import Block, build_page
 from earmark.documents.source import TRACKED_CHANGES, Content, Source, Unreadable, skipped_pictures
@@ -46,7 +46,8 @@ class Walk:
         self._blocks: list[Block] = []
         self._pieces: list[str] = []
         self._label: Label | None = None
-        self._numbers: list[Label | None] = [None]
+        self._nesting = Nesting()
+        self._depth = 0
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -105,10 +106,10 @@ class Walk:
 
     def _item(self, element: Element, number: str) -> None:
         self._flush()
-        self._label = label(f"{number}.", self._numbers[-1]) if number else BULLET
-        self._numbers.append(self._label)
+        self._label = self._nesting.label(f"{number}." if number else BULLET, self._depth)
+        self._depth += 1
         self._block(element)
-        self._numbers.pop()
+        self._depth -= 1
         self._label = None
 
     def _block(self, element: Element) -> None:
@@ -133,8 +134,9 @@ class Walk:
                 self._pictures += 1
                 if description := element.get("alt", "").strip():
                     self._pieces.append(f" [Picture: {_SPACE.sub(' ', description)}] ")
-            case "sup":
-                self._pieces.append(notes.superscript(_SPACE.sub(" ", "".join(element.itertext()))))
+            case "sup" | "s" | "strike":
+                text, raised = _SPACE.sub(" ", "".join(element.itertext())), element.tag == "sup"
+                self._pieces.append(notes.styled(text, raised=raised, struck=not raised))
             case "input" | "select":
                 self._pieces.append(f" {_form_value(element)} ")
             case _:

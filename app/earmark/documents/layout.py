@@ -23,8 +23,9 @@ def arrange(pieces: Sequence[Piece]) -> Iterator[Piece]:
         rows = [row if len(row) == 1 else _close_up(row) for row in region]
         if any(len(row) > 1 for row in rows):
             rows = _gather_cells(rows)
-        for is_table, run in groupby(rows, key=lambda row: len(row) > 1):
-            yield from _table(list(run)) if is_table else _paragraphs([row[0] for row in run])
+        for is_table, group in groupby(rows, key=lambda row: len(row) > 1):
+            run = list(group)
+            yield from _table(run) if is_table else _paragraphs([row[0] for row in run])
 
 
 def bounds(pieces: Sequence[Piece], text: str) -> Piece:
@@ -79,13 +80,15 @@ def _gather_cells(rows: list[Row]) -> list[Row]:
 def _is_wrapped(cells: list[list[Piece]]) -> bool:
     """False for a table that was drawn column by column, which looks like one tall row."""
     heights = {len(cell) for cell in cells}
-    if len(heights) > 1 or heights == {1}:
-        return max(heights) > 1 and not any(map(_is_figures, cells))
+    if heights == {1} or any(map(_is_figures, cells)):
+        return False
+    if len(heights) > 1 and min(heights) <= 2:
+        return True
     return any(line.text[0].islower() for cell in cells for line in cell[1:])
 
 
 def _is_figures(cell: list[Piece]) -> bool:
-    return len(cell) > 2 and not any(c.isalpha() for line in cell for c in line.text)
+    return len(cell) > 2 and not any(c.isalpha() for line in cell[1:] for c in line.text)
 
 
 def _with_cells(rows: list[Row], cells: list[list[Piece]]) -> list[Row]:

@@ -24,9 +24,11 @@ def attach(paragraph: Block, asides: Iterable[Block]) -> list[Block]:
     return [paragraph, *(replace(b, section=b.section or paragraph.section) for b in asides)]
 
 
-def superscript(text: str) -> str:
-    """Keeps 10² from turning into 102."""
-    return f"^{text}" if text.strip().lstrip("-−").isdecimal() else text
+def styled(text: str, *, raised: bool = False, struck: bool = False) -> str:
+    """Marks the formatting that changes meaning: 10² is not 102, and struck text does not hold."""
+    if raised and text.strip().lstrip("-−").isdecimal():
+        text = f"^{text}"
+    return f"~~{text}~~" if struck and text.strip() else text
 
 
 def margin(section: str, blocks: Iterable[Block]) -> list[Block]:

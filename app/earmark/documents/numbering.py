@@ -22,7 +22,7 @@ class Label:
     number: str | None = None
 
 
-BULLET = Label("-")
+BULLET = "•"
 
 
 def spell(count: int, style: str) -> str:
@@ -39,11 +39,23 @@ def spell(count: int, style: str) -> str:
     return str(count).zfill(len(style)) if style else ""
 
 
-def label(shown: str, parent: Label | None = None) -> Label:
-    """ "(b)" under 12.3 becomes 12.3(b), so that the clause can be found and cited alone."""
+class Nesting:
+    """Remembers the items above, as a sub-list is often a list of its own in the file."""
+
+    def __init__(self) -> None:
+        self._open: dict[int, Label] = {}
+
+    def label(self, shown: str, depth: int) -> Label:
+        """Under 12.3, "(b)" becomes 12.3(b), so that the clause can be found and cited alone."""
+        self._open = {level: label for level, label in self._open.items() if level < depth}
+        self._open[depth] = _label(shown, self._open[max(self._open)] if self._open else None)
+        return self._open[depth]
+
+
+def _label(shown: str, parent: Label | None) -> Label:
     shown = shown.strip()
     if not any(character.isalnum() for character in shown):
-        return BULLET if shown else Label("")
+        return Label("-") if shown else Label("")
     if parent and parent.number and (mark := shown.strip("().")).isalnum():
         return Label(f"{parent.number}({mark})", f"{parent.number}({mark})")
     return Label(shown, shown.rstrip(".:") if "(" in shown else shown.rstrip(".:)"))
@@ -56,6 +68,6 @@ def place(outline: Outline, text: str, label: Label | None, *, heading: bool = F
         text = f"{label.shown} {text}".strip()
     if heading:
         return outline.heading(text)
-    if label and label.number:
+    if label and label.number and not label.number.startswith("("):
         return outline.clause(text, label.number)
     return outline.paragraph(text)

@@ -14,7 +14,7 @@ from earmark.documents.archive import (
     integer,
     tag,
 )
-from earmark.documents.numbering import BULLET, Label, label, place, spell
+from earmark.documents.numbering import BULLET, Label, Nesting, place, spell
 from earmark.documents.outline import Outline
 from earmark.documents.pages import Block, build_page
 from earmark.documents.source import TRACKED_CHANGES, Content, Source, skipped_pictures
@@ -25,6 +25,7 @@ _NOT_TEXT = {"tracked-changes", "number", "desc", "binary-data", "ruby-text", "a
 _CHARACTERS = {"s": " ", "tab": "\t", "line-break": "\n"}
 _DRAWING = "{urn:oasis:names:tc:opendocument:xmlns:drawing:1.0}"
 _MOST_REPEATS = 1000
+_DEEPEST = 10
 
 
 def read(source: Source) -> Content:
@@ -38,28 +39,27 @@ class _Counter:
     levels: dict[int, Element]
     counts: dict[int, int] = field(default_factory=dict)
 
-    def advance(self, depth: int, start: int) -> Label:
+    def advance(self, depth: int, start: int) -> str:
         for deeper in [level for level in self.counts if level > depth]:
             del self.counts[deeper]
         following = self._count(depth) + (depth in self.counts)
         self.counts[depth] = start if start >= 0 else following
-        return self._label(depth)
+        return self._shown(depth)
 
     def _count(self, depth: int) -> int:
         return self.counts.get(depth, integer(self.levels.get(depth), "start-value", 1))
 
-    def _label(self, depth: int) -> Label:
+    def _shown(self, depth: int) -> str:
         level = self.levels.get(depth)
         if level is None or tag(level).endswith(("bullet", "image")):
             return BULLET
-        first = max(1, depth - integer(level, "display-levels", 1) + 1)
+        first = max(1, depth - _DEEPEST, depth - integer(level, "display-levels", 1) + 1)
         numbers = (
             spell(self._count(other), attribute(self.levels.get(other), "num-format")[:1])
             for other in range(first, depth + 1)
         )
         number = ".".join(filter(None, numbers))
-        shown = attribute(level, "num-prefix") + number + attribute(level, "num-suffix")
-        return label(shown, self._label(depth - 1) if depth > 1 else None)
+        return attribute(level, "num-prefix") + number + attribute(level, "num-suffix")
 
 
 class _Walk:
@@ -76,6 +76,11 @@ class _Walk:
             for style in descendants(self._document, "text-properties")
             if attribute(style, "text-position").startswith(("super", "3"))
         }
+        self._struck = {
+            attribute(style.getparent(), "name")
+            for style in descendants(self._document, "text-properties")
+            if attribute(style, "text-line-through-style", "none") != "none"
+        }
         self._controls = {
             attribute(control, "id"): control
             for form in descendants(self._document, "form")
@@ -83,12 +88,13 @@ class _Walk:
         }
         self._chapters = _Counter(_levels(next(descendants(self._styles, "outline-style"), ())))
         self._lists: dict[tuple[str, str], _Counter] = {}
+        self._nesting = Nesting()
         self._outline = Outline()
         self._asides: list[Block] = []
         self._pictures = 0
 
     def content(self) -> Content:
-        body = self._blocks(child(self._document, "body"))
+        body = self._blocks(children(self._document, "body"))
         blocks = [*self._margin("header"), *body, *self._margin("footer")]
         changed = next(descendants(self._document, "changed-region"), None) is not None
         warnings = (TRACKED_CHANGES,) * changed + skipped_pictures(self._pictures)
@@ -135,7 +141,8 @@ class _Walk:
         numbered = not listed and attribute(element, "is-list-header") != "true"
         depth = integer(element, "outline-level", 1)
         if heading and numbered and depth in self._chapters.levels:
-            label = self._chapters.advance(depth, integer(element, "start-value", -1))
+            shown = self._chapters.advance(depth, integer(element, "start-value", -1))
+            label = self._nesting.label(shown, depth)
         text = self._text(element)
         asides, self._asides = self._asides, []
         return notes.attach(place(self._outline, text, label, heading=heading), asides)
@@ -158,7 +165,8 @@ class _Walk:
             if tag(item) == "list-item" and len(item):
                 # An item that only holds a deeper list carries on the item before it.
                 if tag(item[0]) != "list":
-                    label = counter.advance(depth, integer(item, "start-value", -1))
+                    shown = counter.advance(depth, integer(item, "start-value", -1))
+                    label = self._nesting.label(shown, depth)
                 elif depth not in counter.counts:
                     counter.advance(depth, -1)
             blocks += self._blocks(item, counter, depth, label)
@@ -201,9 +209,10 @@ class _Walk:
         elif element.tag.startswith(_DRAWING):
             self._asides += self._apart(element)
         else:
-            text = self._text(element)
-            raised = attribute(element, "style-name") in self._raised
-            return notes.superscript(text) if raised else text
+            style = attribute(element, "style-name")
+            return notes.styled(
+                self._text(element), raised=style in self._raised, struck=style in self._struck
+            )
         return ""
 
     def _control(self, shape: Element) -> str:

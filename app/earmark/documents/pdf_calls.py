@@ -20,7 +20,7 @@ _POINTER, _INT = ctypes.c_void_p, ctypes.c_int
 
 
 def _unchecked(function: Any, result: Any, *arguments: Any) -> Any:
-    return ctypes.PYFUNCTYPE(result, *arguments)(ctypes.cast(function, _POINTER).value)
+    return ctypes.PYFUNCTYPE(result, *arguments)(ctypes.cast(function, _POINTER).value or 0)
 
 
 def _address(handle: Any) -> int:

@@ -22,6 +22,7 @@ from earmark.documents.pdf_calls import Rect, character_boxes
 _LINE = re.compile(rf"[^\s{HYPHEN}](?:[^\r\n{HYPHEN}]*[^\s{HYPHEN}])?{HYPHEN}?")
 _WORD = re.compile(r"\S+")
 _WORD_OF_ONE_SCRIPT = re.compile(r"[!-~]+|[^\s!-~]+")
+_POWER = re.compile(r"\d[-−]?\d$")
 _ALEF_LAM = re.compile("[آأإا]ل")
 # Both are shares of a line's height.
 _GAP = 0.7  # anything wider is more than a space
@@ -100,7 +101,7 @@ class TextLayer:
         if end - start == 1:
             return False
         width, size = last[2] - first[0], first[3] - first[1]
-        if not 0 < width < _SPARSE * size * (end - start):
+        if not 0 < width < _SPARSE * size * (end - start) or _are_stacked(first, last):
             return True
         return bool(pdfium.FPDFText_CountRects(self._handle, start, end - start) > 1)
 
@@ -117,7 +118,9 @@ class TextLayer:
         cuts = [
             cut
             for cut in range(1, len(words))
-            if lefts[cut] - rights[cut - 1] > widest or lefts[cut - 1] - rights[cut] > widest
+            if lefts[cut] - rights[cut - 1] > widest
+            or lefts[cut - 1] - rights[cut] > widest
+            or _are_stacked(words[cut - 1][2], words[cut][1])
         ]
         if leftward:
             # Latin words inside run the other way, so a gap counts only if nothing fills it.
@@ -136,28 +139,52 @@ class TextLayer:
                 for cut in cuts
                 for stretch in [4 if text[words[cut - 1][0][1] - 1] in ".,:;?!" else 1.6]
                 if gaps[cut - 1] > min(3 * (bottom - top), stretch * usual)
+                or _are_stacked(words[cut - 1][2], words[cut][1])
             ]
+        powers = [
+            self._first_raised(span, quarters)
+            for span, first, last in words
+            if last[3] < first[3] - widest / 3 and _POWER.search(text, *span)
+        ]
         for begin, finish in pairwise([0, *cuts, len(words)]):
             ((start, _), first, _), ((_, end), _, last) = words[begin], words[finish - 1]
             _, top, _, bottom = _ordinary(first, last)
             left, right = lefts[begin], rights[begin]
             if finish - begin > 1:
                 left, right = min(lefts[begin:finish]), max(rights[begin:finish])
-            yield Piece(left, top, right, bottom, text[start:end], start + 1)
+            marks = [power for power in powers if start < power < end] if powers else ()
+            said = (
+                "^".join([text[a:z] for a, z in pairwise([start, *marks, end])])
+                if marks
+                else text[start:end]
+            )
+            yield Piece(left, top, right, bottom, said, start + 1)
+
+    def _first_raised(self, span: Span, quarters: int) -> int:
+        """Where a power or a note's mark starts, which must not be read as more digits."""
+        boxes = turn(character_boxes(self._handle, range(*span)), quarters)
+        return span[0] + next(i for i, box in enumerate(boxes) if box[3] <= boxes[-1][3] + 0.1)
 
     def _unglued(self, words: list[Word], quarters: int) -> list[Word]:
-        """PDFium misses the space between cells that are set apart by letter spacing."""
+        """PDFium runs cells together that are stacked, or set apart by letter spacing."""
         glued = [
             index
             for index, ((start, end), first, last) in enumerate(words)
-            if last[0] - first[2] > (end - start - 1) * (first[3] - first[1]) * _GAP
-            and end - start > 1
+            if end - start > 1
+            and (
+                last[0] - first[2] > (end - start - 1) * (first[3] - first[1]) * _GAP
+                or _are_stacked(first, last)
+            )
             and self.text[start] < "\u2e80"  # Chinese and Japanese letters are that wide
         ]
         for index in reversed(glued):
             letters = [(letter, letter + 1) for letter in range(*words[index][0])]
             words[index : index + 1] = self._measure(letters, quarters)
         return words
+
+
+def _are_stacked(one: Box, other: Box) -> bool:
+    return one[3] < other[1] or other[3] < one[1]
 
 
 def _ordinary(first: Box, last: Box) -> Box:

@@ -1,4 +1,4 @@
-"""Rich text. striprtf drops notes, headers and text boxes and keeps deleted text, so is not used."""
+"""Rich text. striprtf drops notes, headers and text boxes, and keeps deleted text."""
 
 import codecs
 import re
@@ -6,7 +6,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, field, replace
 
 from earmark.documents import notes
-from earmark.documents.numbering import Label, label, place
+from earmark.documents.numbering import Nesting, place
 from earmark.documents.outline import Outline
 from earmark.documents.pages import Block, build_page
 from earmark.documents.source import (
@@ -59,7 +59,7 @@ class _Story:
     pieces: list[str] = field(default_factory=list)
     asides: list[Block] = field(default_factory=list)
     shown_label: str = ""
-    labels: dict[int, Label] = field(default_factory=dict)
+    nesting: Nesting = field(default_factory=Nesting)
     cell: list[Block] = field(default_factory=list)
     row: list[list[Block]] = field(default_factory=list)
     table: list[tuple[list[list[Block]], list[tuple[int, str]]]] = field(default_factory=list)
@@ -70,11 +70,9 @@ class _Story:
     def end_paragraph(self, state: "_State", *, in_table: bool) -> None:
         # Characters beyond the first plane come as two halves.
         text = "".join(self.pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        number = None
-        if self.shown_label:
-            number = label(self.shown_label, self.labels.get(state.list_level - 1))
-            self.labels = {k: v for k, v in self.labels.items() if k < state.list_level}
-            self.labels[state.list_level] = number
+        number = (
+            self.nesting.label(self.shown_label, state.list_level) if self.shown_label else None
+        )
         blocks = notes.attach(place(self.outline, text, number, heading=state.heading), self.asides)
         self.pieces, self.asides, self.shown_label = [], [], ""
         if in_table:
@@ -113,6 +111,7 @@ class _State:
     deleted: bool = False
     hidden: bool = False
     raised: bool = False
+    struck: bool = False
     in_table: bool = False
     heading: bool = False
     list_level: int = 0
@@ -180,7 +179,7 @@ class _Parser:
             if text.strip():
                 self._warnings[TRACKED_CHANGES if state.deleted else HIDDEN_TEXT] = None
         else:
-            state.story.pieces.append(notes.superscript(text) if state.raised else text)
+            state.story.pieces.append(notes.styled(text, raised=state.raised, struck=state.struck))
 
     def _command(self, word: str, value: int) -> None:
         state = self._state
@@ -238,7 +237,7 @@ class _Parser:
                 state.fallback = max(0, value)
             case "plain":
                 state.font = self._default_font
-                state.deleted = state.hidden = state.raised = False
+                state.deleted = state.hidden = state.raised = state.struck = False
             case "pard":
                 state.in_table, state.heading, state.list_level = False, False, 0
             case "intbl":
@@ -251,6 +250,8 @@ class _Parser:
                 state.deleted = bool(value)
             case "revised" if value:
                 self._warnings[TRACKED_CHANGES] = None
+            case "strike" | "striked":
+                state.struck = bool(value)
             case "v":
                 state.hidden = bool(value)
             case "super" | "sub" | "nosupersub":

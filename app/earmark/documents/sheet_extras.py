@@ -24,8 +24,9 @@ _FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
 _NO_RESULT = re.compile(rb'(?<!t="str")><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _ERROR = re.compile(rb'<c [^>]*t="e"')
 _MARGIN = re.compile(rb"<(?:odd|first)(?:Header|Footer)>")
-_MARGIN_CODES = re.compile(r'&(?:"[^"]*"|K[0-9A-F+-]{6}|\d+|[A-Z])')
+_MARGIN_CODES = re.compile(r'&(&)|&(?:"[^"]*"|K[0-9A-F+-]{6}|\d+|[A-Z])')
 _THREAD_NOTICE = re.compile(r"\[Threaded comment\].*?Comment:", re.S)
+_XLS_FORMULA = 0x0006
 _XLS_TEXT_OBJECT = 0x01B6
 
 
@@ -51,7 +52,7 @@ def _xlsx(archive: Archive) -> Extras:
     links, book = archive.links(main), archive.xml(main)
     never_calculated = attribute(child(book, "calcPr"), "fullCalcOnLoad") in ("1", "true")
     blocks: dict[str, list[Block]] = {}
-    warnings, unread, pictures = [], [], 0
+    unread, errors, pictures = [], 0, 0
     for sheet in descendants(book, "sheet"):
         if not (link := links.get(attribute(sheet, "id"))):
             continue
@@ -74,11 +75,8 @@ def _xlsx(archive: Archive) -> Extras:
                 f'{counted(missing, "formula")} in the sheet "{name}" '
                 "(never calculated: open the file in a spreadsheet program and save it)"
             )
-        if errors := len(_ERROR.findall(cells)):
-            warnings.append(
-                f'The sheet "{name}" has {counted(errors, "error")} such as #N/A, read as empty.'
-            )
-    return Extras(blocks, (*warnings, *skipped_pictures(pictures)), tuple(unread))
+        errors += len(_ERROR.findall(cells))
+    return Extras(blocks, _errors(errors) + skipped_pictures(pictures), tuple(unread))
 
 
 def _comments(root: Element, sheet: str) -> Iterator[Block]:
@@ -89,19 +87,20 @@ def _comments(root: Element, sheet: str) -> Iterator[Block]:
 
 def _margins(root: Element, sheet: str) -> list[Block]:
     parts = descendants(child(root, "headerFooter"), "*")
-    texts = (" ".join(_MARGIN_CODES.sub(" ", part.text or "").split()) for part in parts)
-    return notes.margin(sheet, (Block(text.replace("&&", "&")) for text in texts))
+    sides = (side for part in parts for side in re.split("(?<!&)&[LCR]", part.text or ""))
+    return notes.margin(sheet, (Block(_MARGIN_CODES.sub(r"\1", side)) for side in sides))
 
 
 def _ods(archive: Archive) -> Extras:
     content = archive.read("content.xml")
     blocks: dict[str, list[Block]] = {}
+    errors = content.count(b'value-type="error"')
     # Large sheets mostly have none of these, and are not worth parsing a second time.
     if re.search(rb"<(?:office:annotation|draw:|!ENTITY)", content):
         for table in descendants(archive.xml("content.xml"), "table"):
             name = attribute(table, "name")
             blocks[name] = list(_ods_remarks(table, name))
-    return Extras(blocks, skipped_pictures(content.count(b"<draw:image")))
+    return Extras(blocks, _errors(errors) + skipped_pictures(content.count(b"<draw:image")))
 
 
 def _ods_remarks(table: Element, sheet: str) -> Iterator[Block]:
@@ -123,10 +122,16 @@ def _xls(data: bytes) -> Extras:
 
     with olefile.OleFileIO(data) as file:
         records = file.openstream("Workbook" if file.exists("Workbook") else "Book").read()
-    position = count = 0
+    position = count = errors = 0
     while position + 4 <= len(records):
         kind, length = struct.unpack_from("<HH", records, position)
         count += kind == _XLS_TEXT_OBJECT
+        value = records[position + 10 : position + 18]
+        errors += kind == _XLS_FORMULA and value[:1] + value[6:] == b"\x02\xff\xff"
         position += 4 + length
     unread = "comments and text boxes (old Excel format: save it as .xlsx)"
-    return Extras(unread=(unread,) if count else ())
+    return Extras({}, _errors(errors), (unread,) if count else ())
+
+
+def _errors(count: int) -> tuple[str, ...]:
+    return (f"Read as empty: {counted(count, 'error')} such as #N/A.",) if count else ()

@@ -64,7 +64,7 @@ def row_blocks(
     first = True
     for position, (index, row) in enumerate(filled):
         values = row.values
-        title = sum(map(bool, values)) == 1 and (None in values or bool(values[0]) or first)
+        title = sum(map(bool, values)) == 1 and (bool(values[0]) or (first and None not in values))
         after_gap = position > 0 and filled[position - 1][0] < index - 1
         # A title, or a few rows of "key, value", may stand above the headings.
         early = not headings and position < _LOOK_AHEAD

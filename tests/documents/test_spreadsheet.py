@@ -1,0 +1,95 @@
+import datetime
+
+import pytest
+import xlsxwriter
+from tests.documents.fixtures import write_open_document, write_workbook
+from tests.documents.reading import places, read
+
+ROWS = [
+    ["Item", "Due", "Fee"],
+    ["Müller", datetime.date(2024, 2, 1), 500],
+    ["Support", "", 0.1 + 0.2],
+]
+
+
+@pytest.fixture
+def excel(tmp_path):
+    def build(fill, **options):
+        with xlsxwriter.Workbook(tmp_path / "a.xlsx", options) as book:
+            sheet = book.add_worksheet("Fees")
+            sheet.write("A1", "Title")
+            fill(sheet)
+        return read(tmp_path / "a.xlsx")
+
+    return build
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.XLS", "a.ods"])
+def test_a_sheet_is_the_same_in_every_format(tmp_path, name):
+    document = read(write_workbook(tmp_path / name, ROWS))
+    assert places(document) == {
+        "Sheet: Fees": "Fees",
+        "Item | Due | Fee": "Fees, row 1",
+        "Item: Müller | Due: 2024-02-01 | Fee: 500": "Fees, row 2",
+        "Item: Support | Fee: 0.3": "Fees, row 3",
+    }
+    assert document.warnings + document.unread == ()
+
+
+def test_rows_keep_their_numbers_and_a_second_table_has_its_own_headings(tmp_path):
+    rows = [[], [], *ROWS, [], ["Name", "Age", "Floor"], ["Ann", 30, 2]]
+    found = places(read(write_workbook(tmp_path / "a.xlsx", rows)))
+    assert found["Name: Ann | Age: 30 | Floor: 2"] == "Fees, row 8"
+
+
+def test_formulas_give_their_stored_values_and_mac_dates_are_right(excel):
+    def fill(sheet):
+        sheet.write_formula("A2", "=SUM(3,4)", value=7)
+        sheet.write("A3", datetime.datetime(2021, 1, 1, 9, 30))
+
+    document = excel(fill, date_1904=True, default_date_format="d/m/yy h:mm")
+    assert document.text.endswith("\n7\n2021-01-01 09:30:00")
+
+
+@pytest.mark.parametrize("stored", [0, ""])
+def test_a_formula_that_was_never_calculated_is_named_as_unread(excel, stored):
+    document = excel(lambda sheet: sheet.write_formula("A2", "=SUM(3,4)", value=stored))
+    assert document.unread[0].startswith('1 formula in the sheet "Fees" (never calculated')
+
+
+def test_an_error_value_is_reported(excel):
+    document = excel(lambda sheet: sheet.write_formula("A2", "=1/0", value="#DIV/0!"))
+    assert "1 error" in document.warnings[0]
+
+
+def test_a_merged_label_goes_with_each_of_its_rows(excel):
+    def fill(sheet):
+        sheet.write_row("A2", ["Region", "Year", "Sales"])
+        sheet.merge_range("A3:A4", "North")
+        sheet.write_row("B3", [2023, 5])
+        sheet.write_row("B4", [2024, 6])
+
+    assert excel(fill).text.endswith("Region: North | Year: 2024 | Sales: 6")
+
+
+def test_comments_text_boxes_and_headers_are_kept(excel):
+    def fill(sheet):
+        sheet.write_comment("B2", "Check this")
+        sheet.insert_textbox("C3", "In a box")
+        sheet.set_header("&L&BR&&D draft&RPage &P")
+
+    assert list(places(excel(fill)).items())[2:] == [
+        ("[Comment: (cell B2) Check this]", "Fees, cell B2"),
+        ("In a box", "Fees"),
+        ("R&D draft", "Fees"),
+    ]
+
+
+def test_a_comment_in_an_ods_is_kept_apart_from_its_cell(tmp_path):
+    sheet = (
+        '<table:table table:name="Fees"><table:table-row><table:table-cell '
+        'office:value-type="string"><office:annotation><text:p>Check</text:p></office:annotation>'
+        "<text:p>Rent</text:p></table:table-cell></table:table-row></table:table>"
+    )
+    document = read(write_open_document(tmp_path / "a.ods", sheet, "spreadsheet"))
+    assert document.text == "Sheet: Fees\nRent\n[Comment: (row 1) Check]"

@@ -1,0 +1,134 @@
+"""Plain text, Markdown and CSV."""
+
+import codecs
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tests.documents.fixtures import write
+from tests.documents.reading import places, read
+
+from earmark.documents.decoding import decode
+from earmark.documents.pages import LONGEST_PASSAGE
+
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"]
+ROWS = [["Item", "Hours", "Fee"], ["Müller; setup, day 1", "12", "1,5"], ['A "B"\nC', "", "2500"]]
+
+
+@pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_text_is_the_same_however_it_was_saved(tmp_path, encoding, end):
+    document = read(write(tmp_path / "a.TXT", f"Fee: £500, Müller{end}Paid{end}".encode(encoding)))
+    assert (document.text, document.warnings) == ("Fee: £500, Müller\nPaid", ())
+
+
+@pytest.mark.parametrize(
+    ("text", "encodings"),
+    [
+        ("Fee: £500, Müller", "cp1252 utf-16-le utf-16-be"),
+        ("Größe: 5 m², „Tür“ – 12 €", "cp1252"),
+        ("Арендатор обязан платить аренду каждый месяц.", "cp1251 koi8-r utf-16-le utf-16-be"),
+        ("Najemca zobowiązuje się płacić czynsz do piątego dnia miesiąca.", "cp1250 iso8859-2"),
+        ("Nájemce je povinen platit nájemné každý měsíc předem.", "cp1250"),
+        ("Kiracı her ayın başında kirayı ödemekle yükümlüdür.", "cp1254"),
+        ("Ο ενοικιαστής πληρώνει το ενοίκιο κάθε μήνα.", "cp1253"),
+        ("賃借人は毎月末日までに家賃を支払うものとする。", "cp932 euc-jp iso2022-jp utf-16-le"),
+        ("承租人应当在每月月底之前支付租金，不得拖延。", "gb18030 utf-16-be"),
+        ("承租人應當在每月月底之前支付租金，不得拖延。", "big5"),
+        ("임차인은 매월 말일까지 임대료를 지급하여야 한다.", "cp949"),
+    ],
+)
+def test_common_encodings_are_detected(text, encodings):
+    for encoding in encodings.split():
+        assert decode(text.encode(encoding)).text == text, encoding
+
+
+def test_an_encoding_is_found_after_a_long_run_of_ascii():
+    text = "Plain words.\n" * 30_000 + "Арендатор обязан платить аренду каждый месяц.\n"
+    assert decode(text.encode("cp1251")).text == text
+
+
+def test_one_damaged_byte_spoils_one_letter_and_is_reported():
+    decoded = decode("Müller, Zoë, café ".encode() + b"\xff")
+    assert decoded.text == "Müller, Zoë, café \ufffd"
+    assert "not valid utf-8" in decoded.warnings[0]
+
+
+@given(st.text(st.characters(categories=["L", "N", "P", "S"])))
+def test_any_marked_unicode_comes_back_unchanged(text):
+    assert decode(codecs.BOM_UTF16_BE + text.encode("utf-16-be")).text == text
+    assert decode(text.encode()).text == text
+
+
+def test_source_code_keeps_its_indentation_and_markup(tmp_path):
+    code = "<div>\n    if x < 5:\n\n\treturn List<String>"
+    assert read(write(tmp_path / "a.jsx", code)).text == code
+
+
+def test_typed_clause_numbers_become_places(tmp_path):
+    text = "12.3 Rent\n(a) monthly\n(b) in advance\n(i) by transfer\n(c) in full\n\n2.5 million"
+    sections = list(places(read(write(tmp_path / "a.txt", text))).values())
+    assert sections == ["12.3", "12.3(a)", "12.3(b)", "12.3(b)(i)", "12.3(c)", "12.3"]
+
+
+def test_a_long_paragraph_is_cut_into_passages_at_sentence_ends(tmp_path):
+    (page,) = read(write(tmp_path / "a.txt", "The rent is due monthly. " * 400)).pages
+    assert all(p.end - p.start <= LONGEST_PASSAGE for p in page.passages)
+    assert {page.text[passage.end - 1] for passage in page.passages} == {"."}
+
+
+def test_markdown_has_headings_as_places_and_rows_with_their_headings(tmp_path):
+    text = (
+        "# Fees\n\n| Item | Fee |\n|--|--|\n| Setup | 500 | extra |\n\n```\n# no heading\n```\n\n"
+        "Terms\n---\n- one\n- two\n\n<p>In &amp; out</p>\n\n[ref]: terms.pdf\n"
+    )
+    assert places(read(write(tmp_path / "a.md", text))) == {
+        "# Fees": "Fees",
+        "Item | Fee": "Fees",
+        "Item: Setup | Fee: 500 | extra": "Fees",
+        "```\n# no heading\n```": "Fees",
+        "Terms\n---": "Terms",
+        "- one": "Terms",
+        "- two": "Terms",
+        "In & out": "Terms",
+        "[ref]: terms.pdf": "Terms",
+    }
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_csv_is_the_same_however_it_was_saved(tmp_path, separator, encoding, quoting):
+    saved = io.StringIO()
+    csv.writer(saved, delimiter=separator, quoting=quoting).writerows(ROWS)
+    assert places(read(write(tmp_path / "a.CSV", saved.getvalue().encode(encoding)))) == {
+        "Item | Hours | Fee": "row 1",
+        "Item: Müller; setup, day 1 | Hours: 12 | Fee: 1,5": "row 2",
+        'Item: A "B" C | Fee: 2500': "row 3",
+    }
+
+
+@pytest.mark.parametrize("start", ["", "sep=;\n", "Fees, 2024\n\n", "Made by;Ann\n\n"])
+def test_headings_are_found_under_a_title(tmp_path, start):
+    path = write(tmp_path / "a.csv", start + "Item;Hours;Fee\nSetup;12;500\n\nSupport;1;2500\n")
+    assert read(path).text.endswith("Item: Support | Hours: 1 | Fee: 2500")
+
+
+def test_a_table_saved_as_text_is_a_table_but_prose_is_not(tmp_path):
+    table = "Item\tHours\tFee\nSetup\t12\t500\nSupport\t1\t2500\n"
+    assert "Hours: 12" in read(write(tmp_path / "a.txt", table)).text
+    prose = "Dear Ann, hello\nWell, then\nYours, Bob\nPS, more"
+    assert read(write(tmp_path / "a.txt", prose)).text == prose
+
+
+@pytest.mark.parametrize("text", ["Setup,12,500\nSupport,1,2500", "Name,Ann\nAge,30\nFloor,2"])
+def test_a_first_row_of_values_is_not_taken_for_headings(tmp_path, text):
+    assert read(write(tmp_path / "a.csv", text)).text == text.replace(",", " | ")
+
+
+def test_a_stray_quotation_mark_does_not_swallow_later_rows(tmp_path):
+    document = read(write(tmp_path / "a.csv", 'Item,Hours,Fee\nSetup,12,"500\nSupport,1,2500\n'))
+    assert document.text.endswith("\nItem: Support | Hours: 1 | Fee: 2500")
+    assert "quotation marks" in document.warnings[0]
