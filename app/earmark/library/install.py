@@ -17,6 +17,7 @@ import xxhash
 from earmark.errors import EarmarkError
 from earmark.library import layout, readymade
 from earmark.library.architecture import read_architecture
+from earmark.library.catalog import CONVERTED_SHARE
 from earmark.library.filenames import inside
 from earmark.library.job import Job
 from earmark.library.jsonfile import read_tokenizer
@@ -119,8 +120,7 @@ def _check_space(job: Job, needed: int) -> None:
 
 
 def _convert(checkpoint: Path, job: Job, report: Report) -> None:
-    from earmark.library.catalog import CONVERTED_SHARE
-from earmark.library.convert import convert
+    from earmark.library.convert import convert
 
     label = f"Converting {job.name}"
     convert(checkpoint, job.staging, report=lambda step: report(replace(step, label=label)))
