@@ -103,7 +103,8 @@ def write_docx(path, body, prolog="", **parts):
     """`parts` are the insides of side parts, such as `footnotes`, `numbering` or `header`."""
     names = (
         f'xmlns:w="{_OFFICE}/wordprocessingml/2006/main" xmlns:r="{_LINKS}" '
-        f'xmlns:mc="{_OFFICE}/markup-compatibility/2006" xmlns:m="{_OFFICE}/officeDocument/2006/math"'
+        f'xmlns:mc="{_OFFICE}/markup-compatibility/2006" '
+        f'xmlns:m="{_OFFICE}/officeDocument/2006/math"'
     )
     files = {
         f"word/{kind}.xml": f"<w:{kind} {names}>{xml}</w:{kind}>" for kind, xml in parts.items()
@@ -182,7 +183,8 @@ def write_workbook(path, rows):
 
 def _ods_cell(value):
     if isinstance(value, str):
-        return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+        text = f"<text:p>{value}</text:p>"
+        return f'<table:table-cell office:value-type="string">{text}</table:table-cell>'
     kind, key = ("date", "date-value") if isinstance(value, datetime.date) else ("float", "value")
     return f'<table:table-cell office:value-type="{kind}" office:{key}="{value}"/>'
 

@@ -97,3 +97,9 @@ def test_attachments_nested_without_end_are_named_as_unread(tmp_path):
     for _ in range(10):
         data = message(attachments=[("inner.eml", data)]).as_bytes()
     assert "nested too deeply" in read(write(tmp_path / "a.eml", data)).unread[0]
+
+
+def test_every_message_of_a_mailbox_is_read(tmp_path):
+    mails = (message(body, [("a.txt", b"x")]).as_bytes() for body in ("First", "Second"))
+    data = b"".join(b"From zoe Mon Jan  1 00:00:00 2024\n" + mail + b"\n" for mail in mails)
+    assert {"First", "Second"} <= places(read(write(tmp_path / "a.mbox", data))).keys()

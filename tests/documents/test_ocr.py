@@ -1,5 +1,7 @@
+import contextlib
+
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 from reportlab.lib.utils import ImageReader
 from tests.documents.fixtures import draw_pdf, picture, write_partly_scanned_pdf
 from tests.documents.reading import read, refusal
@@ -33,6 +35,12 @@ def scans(tmp_path_factory):
     deep = page.convert("L").convert("I").point(lambda shade: shade * 200 + 9000).convert("I;16")
     picture().convert("I;16").save(folder / "pages.tiff", save_all=True, append_images=[deep])
     Image.radial_gradient("L").save(folder / "photo.png")
+    with contextlib.suppress(OSError):
+        russian, font = picture(), ImageFont.truetype("DejaVuSans.ttf", 26)
+        ImageDraw.Draw(russian).text(
+            (40, 50), "Договор вступает в силу с момента подписания.", 0, font
+        )
+        russian.save(folder / "russian.png")
     batch = read_paths([folder])
     return {outcome.path.name: outcome for outcome in batch.documents + batch.failures}
 
@@ -65,6 +73,13 @@ def test_a_scan_keeps_its_page_and_its_place_on_it(scans):
 @needs_ocr
 def test_a_picture_without_text_is_a_failure(scans):
     assert "OCR found no text" in scans["photo.png"].reason
+
+
+@needs_ocr
+def test_a_script_that_the_model_lacks_is_not_passed_off_as_read(scans):
+    if "russian.png" not in scans:
+        pytest.skip("no font with Cyrillic letters is installed")
+    assert "illegible to OCR" in scans["russian.png"].reason
 
 
 def test_without_ocr_a_scanned_page_is_named_as_unread(tmp_path, without_ocr):
@@ -111,3 +126,15 @@ def test_scanned_columns_are_sorted_by_place_alone():
 
 def test_runs_of_pages_are_listed_briefly():
     assert ocr.page_list([1, 2, 3, 7]) == "pages 1–3, 7"
+
+
+def test_a_background_is_looked_at_once_but_each_stamped_scan_is(tmp_path, without_ocr):
+    def page(shown):
+        def draw(canvas):
+            canvas.drawImage(ImageReader(picture(shown)), 0, 0, 612, 792)
+            canvas.drawString(72, 20, "Filed with the court on 1 May 2024, as document number 17")
+
+        return draw
+
+    document = read(draw_pdf(tmp_path / "a.pdf", page("one"), page("one"), page("two")))
+    assert document.unread[0].startswith("pages 1, 3 (a scan")

@@ -12,7 +12,8 @@ def test_lists_are_numbered_and_go_on_after_a_break(tmp_path):
     style = (
         '<text:list-style style:name="L">'
         '<text:list-level-style-number text:level="1" style:num-format="1" text:start-value="12"/>'
-        '<text:list-level-style-number text:level="2" style:num-format="1" text:display-levels="2"/>'
+        '<text:list-level-style-number text:level="2" style:num-format="1"'
+        ' text:display-levels="2"/>'
         '<text:list-level-style-number text:level="3" style:num-format="a" style:num-prefix="("'
         ' style:num-suffix=")"/></text:list-style>'
     )

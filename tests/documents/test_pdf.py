@@ -159,3 +159,9 @@ def test_a_power_is_not_read_as_another_digit(tmp_path):
     )
     SimpleDocTemplate(str(tmp_path / "a.pdf")).build([text])
     assert read(tmp_path / "a.pdf").text == "The area is 10^6 square metres"
+
+
+def test_a_form_drawn_labels_first_is_read_row_by_row(tmp_path):
+    rows = [[f"Name of party {n}:", f"Company number {n} Limited"] for n in range(5)]
+    text = read(draw_pdf(tmp_path / "a.pdf", sorted(cells(rows)))).text
+    assert [line.split("\t") for line in text.split("\n")] == rows

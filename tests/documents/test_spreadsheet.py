@@ -5,6 +5,8 @@ import xlsxwriter
 from tests.documents.fixtures import write_open_document, write_workbook
 from tests.documents.reading import places, read
 
+from earmark.documents.source import Unreadable
+
 ROWS = [
     ["Item", "Due", "Fee"],
     ["Müller", datetime.date(2024, 2, 1), 500],
@@ -93,3 +95,8 @@ def test_a_comment_in_an_ods_is_kept_apart_from_its_cell(tmp_path):
     )
     document = read(write_open_document(tmp_path / "a.ods", sheet, "spreadsheet"))
     assert document.text == "Sheet: Fees\nRent\n[Comment: (row 1) Check]"
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused_with_the_cause(excel):
+    with pytest.raises(Unreadable, match="spreads over too many cells"):
+        excel(lambda sheet: sheet.write("XFD1048576", "stray"))

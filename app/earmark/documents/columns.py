@@ -132,6 +132,8 @@ def _are_columns(rows: list[Row], gutter: float, size: float) -> bool:
         return all(flowing) and crossings > 1.5 * min(len(lefts), len(rights))
     if all(flowing):
         return True
+    if len(lefts) < 3 or len(rights) < 3:
+        return False
     # One side was drawn before the other. So are a form's labels and some tables' columns, but
     # there the sides go row for row.
     paired = [row for row in rows if row[0].left < gutter <= row[-1].left]

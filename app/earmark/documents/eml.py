@@ -18,6 +18,7 @@ from earmark.documents.source import Content, Source, Unreadable, skipped_pictur
 _HEADERS = ("From", "To", "Cc", "Bcc", "Date", "Subject")
 _SIGNATURES = re.compile(r"application/(?:x-)?(?:pkcs7|pgp)-signature")
 _CUT_OFF = (email.errors.CloseBoundaryNotFoundDefect, email.errors.StartBoundaryNotFoundDefect)
+_MAILBOX_LINE = re.compile(rb"^From .*\n(?=[!-9;-~]+:)", re.M)
 _LARGEST_LOGO = 50_000
 
 
@@ -37,9 +38,14 @@ class _Walk:
         data = self._source.data
         if not data.startswith(peek(data)[:5].encode()):  # saved again with a byte-order mark
             data = decode(data).text.encode()
-        message = email.message_from_bytes(data.lstrip(), policy=email.policy.default)
-        page = build_page(None, list(self._message(message)), ocr=self._ocr)
-        if any(isinstance(fault, _CUT_OFF) for part in message.walk() for fault in part.defects):
+        messages = [
+            email.message_from_bytes(one.lstrip(), policy=email.policy.default)
+            for one in (_MAILBOX_LINE.split(data)[1:] if _MAILBOX_LINE.match(data) else [data])
+        ]
+        blocks = [block for message in messages for block in self._message(message)]
+        page = build_page(None, blocks, ocr=self._ocr)
+        parts = (part for message in messages for part in message.walk())
+        if any(isinstance(fault, _CUT_OFF) for part in parts for fault in part.defects):
             self._unread.append("the end of the message (cut off: save it again)")
         warnings = (*dict.fromkeys(self._warnings), *skipped_pictures(self._pictures))
         return Content((page,), warnings, tuple(self._unread))

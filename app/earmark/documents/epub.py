@@ -1,7 +1,7 @@
 """EPUB books: the chapters in reading order."""
 
 from earmark.documents import html
-from earmark.documents.archive import Archive, descendants, resolve
+from earmark.documents.archive import Archive, attribute, descendants, resolve
 from earmark.documents.pages import Block, build_page
 from earmark.documents.source import Content, Source, Unreadable
 
@@ -10,7 +10,8 @@ _ENCRYPTION = "META-INF/encryption.xml"
 
 def read(source: Source) -> Content:
     archive = Archive(source.data)
-    part = next(descendants(archive.xml("META-INF/container.xml"), "rootfile")).get("full-path")
+    container = archive.xml("META-INF/container.xml")
+    part = attribute(next(descendants(container, "rootfile"), None), "full-path")
     package = archive.xml(part)
     files = {item.get("id"): item.get("href", "") for item in descendants(package, "item")}
     keys = (entry.get("idref", "") for entry in descendants(package, "itemref"))

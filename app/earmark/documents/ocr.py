@@ -13,7 +13,8 @@ from earmark.documents.pages import Block
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_MOSTLY_LEGIBLE = 0.8
+_MOSTLY_LEGIBLE = 0.9
+_ILLEGIBLE = "illegible to OCR, which needs sharp print in Latin, Chinese or Japanese script"
 
 
 def is_installed() -> bool:
@@ -33,6 +34,7 @@ class Scans:
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
         self._read: list[int] = []
+        self._patchy: list[int] = []
         self._wordless: list[int] = []
         self._missed: defaultdict[str, list[int]] = defaultdict(list)
 
@@ -40,6 +42,7 @@ class Scans:
     def warnings(self) -> tuple[str, ...]:
         lists = {
             "Read by OCR, which can mistake letters and figures": self._read,
+            "OCR left out a few marks or words that it could not make out": self._patchy,
             "OCR found no text in the pictures": self._wordless,
         }
         return tuple(f"{what}: {page_list(pages)}." for what, pages in lists.items() if pages)
@@ -65,11 +68,13 @@ class Scans:
             return []
         scan = recognise(image)
         if scan.legible < _MOSTLY_LEGIBLE and (scan.pieces or bare):
-            self.miss(number, "OCR could not make out all of it: try a sharper scan")
+            self.miss(number, f"partly {_ILLEGIBLE}" if scan.pieces else _ILLEGIBLE)
         elif not scan.pieces and bare:
             self.miss(number, "a picture in which OCR found no text")
         elif not scan.pieces:
             self._wordless.append(number)
+        elif scan.legible < 1:
+            self._patchy.append(number)
         if scan.pieces:
             self._read.append(number)
         whole = " ".join(piece.text for piece in scan.pieces)

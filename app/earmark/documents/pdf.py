@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pypdfium2 as pdfium
 
@@ -18,12 +18,21 @@ from earmark.documents.pdf_annotations import annotations
 from earmark.documents.pdf_text import TextLayer, turn
 from earmark.documents.source import DAMAGED, Content, Locked, Source, Unreadable, check_page_count
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 # These do not break words unless asked to, so a hyphen at a line's end belongs to its word.
 _UNHYPHENATED = re.compile("Microsoft|Word|Office|Skia|ReportLab|wkhtml")
-_FEW_CHARACTERS = 200  # a stamp, a running head or a caption
-_PAGE_NUMBER = 40  # characters
-_LARGE_PICTURE = 0.15
+# How many characters may be typed on a page that is still a picture.
+_PAGE_NUMBER, _CAPTION = 40, 200
+# Shares of a page's area.
+_LOGO, _STAMP, _FIGURE, _WHOLE_PAGE = 0.02, 0.08, 0.15, 0.6
 _FIELD_LINE = 12.0  # points
+# Ghostscript 10.0 swaps the bytes of a ligature's letters, so that "fi" comes out as Chinese.
+_SWAPPED_LIGATURE = re.compile("昀[昀椀氀琀]{1,2}")
+
+Pieces = dict[int, list[Piece]]
+"""By the direction in which they run."""
 
 
 def read(source: Source) -> Content:
@@ -54,6 +63,7 @@ class _Walk:
         self._outline = Outline()
         self._scans = Scans(self._outline)
         self._illustrated: list[int] = []
+        self._backgrounds: set[bytes] = set()
         self._hyphenated = not any(
             _UNHYPHENATED.search(pdf.get_metadata_value(key)) for key in ("Producer", "Creator")
         )
@@ -103,33 +113,41 @@ class _Walk:
         pieces = {} if garbled else layer.pieces()
         comments = self._add_annotations(page, pieces)
         blocks = self._blocks(page, pieces, layer.text)
-
-        sparse = len(layer.text) < _FEW_CHARACTERS
-        share = pdf_scans.picture_share(page) if sparse or self._has_pictures else 0.0
-        if share and layer.is_invisible():
-            share = 0.0
-        bare = len(layer.text.strip()) < _PAGE_NUMBER
-        scanned: list[Block] = []
-        if (
-            garbled
-            or (share > (0.02 if bare else 2 * _LARGE_PICTURE) and sparse)
-            or (share > 0.6 and _text_share(page, pieces) < 0.08)
-            or (bare and pdf_scans.has_outlined_text(page))
-        ):
-            known = [_display(page, way)(piece) for way in pieces for piece in pieces[way]]
-            what = "its fonts hide its letters" if garbled else "a scan"
-            scanned = self._scans.read(
-                number, lambda: pdf_scans.render(page, known), what, bare=bare or garbled
-            )
-        elif share > _LARGE_PICTURE:
-            self._illustrated.append(number)
+        scanned = self._scan(page, number, layer, pieces, garbled=garbled)
         if scanned:
             top = min(block.boxes[0][1] for block in scanned)
             above = [block for block in blocks if block.boxes[0][1] < top]
             blocks = [*above, *scanned, *(block for block in blocks if block not in above)]
         return build_page(number, [*blocks, *comments], ocr=bool(scanned))
 
-    def _add_annotations(self, page: Any, pieces: dict[int, list[Piece]]) -> list[Block]:
+    def _scan(
+        self, page: Any, number: int, layer: TextLayer, pieces: Pieces, *, garbled: bool
+    ) -> list[Block]:
+        """What OCR finds besides the typed text, if the page looks as if it has more to it."""
+
+        def render() -> "Image":
+            known = (_display(page, way)(piece) for way in pieces for piece in pieces[way])
+            return pdf_scans.render(page, known)
+
+        if garbled:
+            return self._scans.read(number, render, "its fonts hide its letters")
+        typed = len(layer.text.strip())
+        share = pdf_scans.picture_share(page) if self._has_pictures or typed < _CAPTION else 0.0
+        if share and layer.is_invisible():
+            return []
+        if typed < _PAGE_NUMBER and (share > _LOGO or pdf_scans.has_outlined_text(page)):
+            return self._scans.read(number, render)
+        stamped = share > _WHOLE_PAGE and _text_share(page, pieces) < _STAMP
+        if stamped or (share > 2 * _FIGURE and typed < _CAPTION):
+            # Slides share a background, which is not worth seconds of OCR on each of them.
+            if (digest := pdf_scans.picture_digest(page)) not in self._backgrounds:
+                self._backgrounds.add(digest)
+                return self._scans.read(number, render, bare=False)
+        elif share > _FIGURE:
+            self._illustrated.append(number)
+        return []
+
+    def _add_annotations(self, page: Any, pieces: Pieces) -> list[Block]:
         """Puts form values among the text, beside their labels, and gives back the comments."""
         comments = []
         for found in annotations(page.raw, self._pdf.formenv):
@@ -147,7 +165,7 @@ class _Walk:
                 )
         return comments
 
-    def _blocks(self, page: Any, pieces: dict[int, list[Piece]], whole: str) -> list[Block]:
+    def _blocks(self, page: Any, pieces: Pieces, whole: str) -> list[Block]:
         blocks = []
         for way in sorted(pieces, key=lambda way: -len(pieces[way])):
             display = _display(page, way)
@@ -155,13 +173,16 @@ class _Walk:
                 text = part.text
                 if not text.isascii():  # characters beyond the first plane come as two halves
                     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+                    text = _SWAPPED_LIGATURE.sub(
+                        lambda m: m[0].encode("utf-16-be")[::2].decode(), text
+                    )
                 if HYPHEN in text:
                     text = mend_hyphens(text, whole, hyphenated=self._hyphenated)
                 blocks.append(Block(text, self._outline.placed(text), (display(part),)))
         return blocks
 
 
-def _text_share(page: Any, pieces: dict[int, list[Piece]]) -> float:
+def _text_share(page: Any, pieces: Pieces) -> float:
     width, height = page.get_size()
     area = sum((p.right - p.left) * (p.bottom - p.top) for way in pieces.values() for p in way)
     return float(area / (width * height))

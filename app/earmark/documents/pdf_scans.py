@@ -1,5 +1,6 @@
 """Judges whether a PDF page shows text that its text layer does not hold."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,14 @@ def picture_share(page: Any) -> float:
     )
     width, height = page.get_size()
     return float(area / (width * height))
+
+
+def picture_digest(page: Any) -> bytes:
+    """The same for pages that share a background or a letterhead."""
+    digest = hashlib.sha256()
+    for drawn in page.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE]):
+        digest.update(drawn.get_data())
+    return digest.digest()
 
 
 def has_outlined_text(page: Any) -> bool:

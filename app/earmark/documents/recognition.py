@@ -23,6 +23,7 @@ from earmark.documents.pages import on_page
 from earmark.documents.source import Unreadable
 
 _SURE = 0.6
+_LEAST_LETTERS = 0.5  # in a stretch of a line that is as long as it is high
 _PROBES = 3
 _MARGIN = 0.12  # of a line's height: what the detector adds round the letters
 _BROKEN_WORD = re.compile(r"(?<=[^\W\d])-$")
@@ -69,7 +70,9 @@ def recognise(image: Image) -> Scan:
         top, bottom = (a.imag + b.imag) / 2, (c.imag + d.imag) / 2
         margin, area = _MARGIN * (bottom - top), abs(b - a) * abs(d - a)
         areas += area
-        if score >= _SURE and text.strip():
+        # The model passes over letters of a script that it lacks, and is sure of what is left.
+        complete = len("".join(text.split())) > _LEAST_LETTERS * (abs(b - a) / abs(d - a) - 2)
+        if score >= _SURE and complete and text.strip():
             sure += area
             text = _BROKEN_WORD.sub(HYPHEN, text.strip())
             pieces.append(

@@ -1,5 +1,6 @@
 """What a workbook holds besides its cell values, which calamine passes over."""
 
+import io
 import re
 import struct
 from collections.abc import Iterator, Mapping
@@ -120,7 +121,7 @@ def _ods_remarks(table: Element, sheet: str) -> Iterator[Block]:
 def _xls(data: bytes) -> Extras:
     import olefile
 
-    with olefile.OleFileIO(data) as file:
+    with olefile.OleFileIO(io.BytesIO(data)) as file:
         records = file.openstream("Workbook" if file.exists("Workbook") else "Book").read()
     position = count = errors = 0
     while position + 4 <= len(records):

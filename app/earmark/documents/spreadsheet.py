@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 
 from python_calamine import (
+    CalamineError,
     CalamineSheet,
     CalamineWorkbook,
     PasswordError,
@@ -29,13 +30,25 @@ def read(source: Source) -> Content:
     for index, sheet in enumerate(book.sheets_metadata):
         rows = []
         if sheet.typ == SheetTypeEnum.WorkSheet:
-            rows = list(_rows(book.get_sheet_by_index(index)))
+            rows = list(_rows(_open_sheet(book, index)))
         found = [*row_blocks(rows, likely=True), *extras.blocks.get(sheet.name, ())]
         if found:
             blocks += [Block(f"Sheet: {sheet.name}", sheet.name, gap="\n\n"), *found]
             if sheet.visible != SheetVisibleEnum.Visible:
                 warnings.append(f'The sheet "{sheet.name}" is hidden, and was read like the rest.')
     return Content((build_page(None, blocks),), tuple(warnings), extras.unread)
+
+
+def _open_sheet(book: CalamineWorkbook, index: int) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_index(index)
+    except CalamineError as error:
+        if "limit exceeded" not in str(error):
+            raise
+        raise Unreadable(
+            f'The sheet "{one_line(book.sheet_names[index])}" spreads over too many cells: '
+            "delete stray cells far from its table, or split it."
+        ) from error
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
