@@ -1,0 +1,250 @@
+"""The open chat, the replies that are being written, and all that the user does to them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from earmark.chat.controller import Asked, Controller
+from earmark.chat.store import Store
+from earmark.chat.tree import Attachment, Chat, Turn
+from earmark.chat.writer import Streamed
+from earmark.errors import Cancelled, EarmarkError
+from earmark.gui.drafts import Drafts
+from earmark.gui.intake import Intake
+from earmark.gui.tasks import Task
+from earmark.gui.workspace import Workspace
+from earmark.progress import Progress
+
+UNCOMMITTED = -1
+"""The turn id of a question that the worker has not reached yet."""
+
+
+@dataclass(eq=False)
+class Live:
+    """A question from when it is sent until its reply ends."""
+
+    chat: str
+    question: str
+    parent: int | None
+    instead_of: int | None
+    grounding: str | None
+    turn: int = UNCOMMITTED
+    text: str = ""
+    thinking: str = ""
+    progress: Progress | None = None
+    task: Task | None = None
+    """None while it waits for the chat's files to be read."""
+    again_from_passages: bool = False
+
+
+class Conversation(QObject):
+    """`chat` is None for a new chat: nothing is stored until it has a question or a document."""
+
+    opened = Signal()
+    changed = Signal()
+    grew = Signal()
+    list_changed = Signal()
+    draft_replaced = Signal(str)
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._workspace, self._store = workspace, workspace.store
+        self._reporting = workspace.tasks.reporting
+        self.chat: Chat | None = None
+        self.intake = Intake(workspace)
+        self.drafts = Drafts(workspace, self.intake)
+        self._lives: dict[str | None, Live] = {}
+        self.intake.ended.connect(self._files_arrived)
+
+    @property
+    def id(self) -> str | None:
+        return self.chat.id if self.chat else None
+
+    @property
+    def live(self) -> Live | None:
+        return self._lives.get(self.id)
+
+    @property
+    def attachments(self) -> tuple[Attachment, ...]:
+        return self.chat.attachments if self.chat else ()
+
+    @property
+    def turns(self) -> list[Turn]:
+        """The current branch, with a question that has been sent but is not stored yet."""
+        if self.chat and (live := self.live) and live.turn == UNCOMMITTED:
+            return [*self.chat.path_to(live.parent), Turn(live.turn, live.parent, live.question)]
+        return self.chat.branch if self.chat else []
+
+    def open(self, chat: str | None) -> None:
+        with self._reporting():
+            left, self.chat = self.id, self._store.chat(chat) if chat else None
+            if left and left != chat:
+                self._erase_if_empty(left)
+            self._remember()
+            self.opened.emit()
+            self.changed.emit()
+
+    def reopen(self, chat: str) -> None:
+        """Go on where the last launch ended, or in a new chat if that one has gone since."""
+        self.open(chat if self._stored(chat) else None)
+
+    def refresh(self) -> None:
+        with self._reporting():
+            if self.chat:
+                self.chat = self._store.chat(self.chat.id)
+        self.changed.emit()
+        self.list_changed.emit()
+
+    def ask(self, question: str, instead_of: Turn | None = None, *, passages: bool = False) -> bool:
+        """Whether the question was taken."""
+        if self.live or not question.strip() or not (chat := self._begun()):
+            return False
+        parent, other = (instead_of.parent, instead_of.id) if instead_of else (chat.head, None)
+        self._send(Live(chat.id, question.strip(), parent, other, "passages" if passages else None))
+        return True
+
+    def stop(self) -> None:
+        if live := self.live:
+            self._stop(live)
+            self.refresh()
+
+    def answer_from_passages(self) -> None:
+        """Give up waiting for the documents to be read whole, and ask the same again."""
+        if (live := self.live) and live.task:
+            live.again_from_passages = True
+            live.task.stop()
+
+    def edit(self, change: Callable[[Store, str], object]) -> None:
+        """Make a light change to the open chat, such as moving its head."""
+        if self.chat:
+            with self._reporting():
+                change(self._store, self.chat.id)
+            self.refresh()
+
+    def add_files(self, paths: Sequence[Path]) -> None:
+        if paths and (chat := self._begun()):
+            self.intake.add(chat.id, paths)
+
+    def remove_document(self, attachment: Attachment) -> None:
+        if chat := self.id:
+            self._workspace.worker.submit(
+                lambda controller, _: controller.papers.detach(chat, attachment.name),
+                lambda _: self.refresh(),
+            )
+
+    def let_go(self, chat: str) -> None:
+        """End all work on a chat that is about to be deleted."""
+        self.intake.cancel(chat)
+        if live := self._lives.get(chat):
+            self._stop(live)
+        self.drafts.save()
+        if chat == self.id:
+            self.chat = None
+            self.open(None)
+
+    def close(self) -> None:
+        for live in list(self._lives.values()):
+            self._stop(live)
+        self.drafts.save()
+        if self.chat:
+            self._erase_if_empty(self.chat.id, closing=True)
+
+    def _begun(self) -> Chat | None:
+        if not self.chat:
+            with self._reporting():
+                self.chat = self._store.chat(self._store.create())
+                self.drafts.keep(self.id, self.drafts.of(None))
+                self.drafts.keep(None, "")
+                self._remember()
+                self.refresh()
+        return self.chat
+
+    def _remember(self) -> None:
+        self._workspace.remembered.setValue("chat", self.id or "")
+
+    def _send(self, live: Live) -> None:
+        def ask(controller: Controller, task: Task) -> None:
+            for event in controller.ask(
+                live.chat,
+                live.question,
+                instead_of=live.instead_of,
+                grounding=live.grounding,
+                stop=task.stopped,
+            ):
+                task.tell(event)
+
+        self._lives[live.chat] = live
+        if not self.intake.progress(live.chat):
+            end = partial(self._end, live)
+            live.task = self._workspace.worker.submit(
+                ask, end, heard=partial(self._hear, live), failed=end
+            )
+        self.changed.emit()
+
+    def _stop(self, live: Live) -> None:
+        live.again_from_passages = False
+        if live.task:
+            live.task.stop()
+        else:
+            del self._lives[live.chat]
+            self._hand_back(live)
+
+    def _hear(self, live: Live, event: object) -> None:
+        if isinstance(event, Asked):
+            live.turn = event.turn
+            self.refresh()
+        elif isinstance(event, Progress):
+            live.progress = event
+        elif isinstance(event, Streamed):
+            live.text += event.text
+            live.thinking += event.thinking
+            live.progress = None
+        if live is self.live:
+            self.grew.emit()
+
+    def _end(self, live: Live, error: Exception | None) -> None:
+        del self._lives[live.chat]
+        if live.turn == UNCOMMITTED:
+            self._hand_back(live)
+        elif live.again_from_passages:
+            self._send(Live(live.chat, live.question, live.parent, live.turn, "passages"))
+        self.refresh()
+        if isinstance(error, EarmarkError) and live.chat == self.id:
+            stored = self.chat.turns.get(live.turn) if self.chat else None
+            if not stored or not stored.error:  # otherwise the turn itself shows it
+                self._workspace.tasks.complain(error)
+
+    def _hand_back(self, live: Live) -> None:
+        """A question that was never stored returns to the draft, before what was typed since."""
+        if chat := self._stored(live.chat):
+            draft = "\n\n".join(filter(None, (live.question, self.drafts.of(chat))))
+            self.drafts.keep(chat.id, draft)
+            if chat.id == self.id:
+                self.draft_replaced.emit(draft)
+
+    def _files_arrived(self, chat: str, outcome: object) -> None:
+        self.refresh()
+        if (live := self._lives.get(chat)) and not live.task:
+            self._send(live)
+        elif chat != self.id and isinstance(outcome, Cancelled):
+            self._erase_if_empty(chat)
+
+    def _erase_if_empty(self, chat_id: str, *, closing: bool = False) -> None:
+        working = chat_id in self._lives or (self.intake.progress(chat_id) and not closing)
+        chat = None if working else self._stored(chat_id)
+        read = chat and any(not attachment.failure for attachment in chat.attachments)
+        if chat and not (read or chat.turns or self.drafts.of(chat).strip()):
+            self.drafts.save()
+            with self._reporting():
+                self._store.delete(chat_id)
+                self._workspace.worker.submit(lambda c, _: c.papers.erase(chat_id))
+            self.list_changed.emit()
+
+    def _stored(self, chat: str) -> Chat | None:
+        try:
+            return self._store.chat(chat)
+        except EarmarkError:  # it was deleted while the work on it wound down
+            return None

@@ -1,0 +1,56 @@
+"""The top of a chat: its title, the model, and the device that the model really runs on."""
+
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFrame, QMenu
+
+from earmark.gui.controls import Elided, button, row, set_tip, without_mnemonics
+from earmark.gui.conversation import Conversation
+from earmark.gui.readiness import Readiness
+from earmark.gui.workspace import Workspace, model_title
+
+
+class Header(QFrame):
+    models_wanted = Signal()
+    sidebar_wanted = Signal()
+
+    def __init__(
+        self, workspace: Workspace, conversation: Conversation, readiness: Readiness
+    ) -> None:
+        super().__init__()
+        self._workspace, self._conversation, self._readiness = workspace, conversation, readiness
+        self.setObjectName("header")
+        self._title = Elided("", "strong")
+        sidebar = button("", self.sidebar_wanted.emit, "flat", "sidebar", "Show or hide the chats")
+        self.model = button("Model", None, "flat", "model")
+        self._models = QMenu(self)
+        self._models.aboutToShow.connect(self._list_models)
+        self.model.setMenu(self._models)
+        self.more = button("", None, "flat", "more", "More for this chat")
+        parts = (sidebar, self._title, self.model, self.more)
+        self.setLayout(row(*parts, gap=6, margins=(12, 9, 12, 9), grow=1))
+        conversation.changed.connect(self._show_state)
+        readiness.changed.connect(self._show_state)
+
+    def _show_state(self) -> None:
+        chat, model, device = self._conversation.chat, self._readiness.model, self._readiness.device
+        self._title.setText(chat.title if chat else "New chat")
+        where = device.upper() if device else "not loaded"
+        text = f"{model_title(model)} · {where}" if model else "No model"
+        self.model.setText(" " + without_mnemonics(text))
+        set_tip(self.model, f"{text}. Click to change the model.")
+
+    def _list_models(self) -> None:
+        self._models.clear()
+        for model in self._workspace.shelf.installed():
+            action = self._models.addAction(without_mnemonics(model_title(model.name)))
+            action.setCheckable(True)
+            action.setChecked(model.name == self._readiness.model)
+            action.triggered.connect(partial(self._choose, model.name))
+        self._models.addSeparator()
+        self._models.addAction("Add or remove models…").triggered.connect(self.models_wanted)
+
+    def _choose(self, name: str, _checked: bool = False) -> None:
+        with self._workspace.tasks.reporting():
+            self._workspace.change_settings(model=name)

@@ -1,0 +1,123 @@
+"""The menus and their shortcuts."""
+
+from collections.abc import Callable
+from importlib import metadata
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QApplication, QMenu
+
+from earmark.gui.dialogs import Question
+from earmark.gui.turn import TurnView
+
+if TYPE_CHECKING:
+    from earmark.gui.window import Window
+
+_Key = QKeySequence.StandardKey
+_EDITING = (
+    ("&Undo", "undo", _Key.Undo),
+    ("&Redo", "redo", _Key.Redo),
+    ("Cu&t", "cut", _Key.Cut),
+    ("&Copy", "copy", _Key.Copy),
+    ("&Paste", "paste", _Key.Paste),
+    ("Select &all", "selectAll", _Key.SelectAll),
+)
+
+
+class Menus:
+    def __init__(self, window: "Window") -> None:
+        self._window, bar = window, window.menuBar()
+        page, keeping, conversation = window.chat_page, window.keeping, window.conversation
+
+        file = bar.addMenu("&File")
+        add_action(file, "&New chat", window.new_chat, _Key.New)
+        add_action(file, "Add &documents…", self._in_chat(page.filing.choose_files), _Key.Open)
+        add_action(file, "Add a &folder…", self._in_chat(page.filing.choose_folder), "Ctrl+Shift+O")
+        file.addSeparator()
+        settings = add_action(file, "&Settings…", window.open_settings, "Ctrl+,")
+        settings.setMenuRole(QAction.MenuRole.PreferencesRole)
+        add_action(file, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
+
+        edit = bar.addMenu("&Edit")
+        for text, method, keys in _EDITING:
+            add_action(edit, text, _on_focused(method), keys)
+        edit.addSeparator()
+        add_action(edit, "&Search chats", window.search, _Key.Find)
+
+        chat = bar.addMenu("&Chat")
+        self._stop = add_action(chat, "&Stop", conversation.stop, "Esc")
+        self._of_last_turn = [
+            add_action(chat, text, self._on_last_turn(act), keys)
+            for text, act, keys in (
+                ("Re&wind the last turn", lambda view: page.rewind(view.turn), "Ctrl+Shift+R"),
+                ("&Edit the last question", TurnView.begin_edit, "Ctrl+E"),
+                ("Re&generate the last reply", TurnView.regenerate, "Ctrl+R"),
+                ("&Copy the last reply", TurnView.copy_reply, "Ctrl+Shift+C"),
+            )
+        ]
+        chat.addSeparator()
+        self.of_chat = QMenu(window)
+        add_action(self.of_chat, "&Rename…", keeping.rename, "F2")
+        add_action(self.of_chat, "E&xport…", keeping.export, "Ctrl+Shift+E")
+        add_action(self.of_chat, "&Delete", keeping.delete)
+        chat.addActions(self.of_chat.actions())
+        add_action(chat, "&Undo delete", keeping.undo_delete)
+        delete = QAction("Delete", window.sidebar.list)
+        delete.setShortcuts([QKeySequence(_Key.Delete), QKeySequence("Ctrl+Backspace")])
+        delete.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+        delete.triggered.connect(lambda: keeping.delete())
+        window.sidebar.list.addAction(delete)
+
+        self.view = bar.addMenu("&View")
+        add_action(self.view, "Show or hide the &chats", window.toggle_sidebar, "Ctrl+B")
+        add_action(self.view, "&Question", window.show_chat, "Ctrl+L")
+        self._documents = add_action(
+            self.view, "&Documents", self._in_chat(page.pane.show_list), "Ctrl+D"
+        )
+        about = add_action(bar.addMenu("&Help"), "&About Earmark", self._about)
+        about.setMenuRole(QAction.MenuRole.AboutRole)
+        conversation.changed.connect(self._enable)
+
+    def _enable(self) -> None:
+        conversation = self._window.conversation
+        self._stop.setEnabled(conversation.live is not None)
+        self._documents.setEnabled(bool(conversation.attachments))
+        for action in self._of_last_turn:
+            action.setEnabled(bool(conversation.turns) and not conversation.live)
+        for action in self.of_chat.actions():
+            action.setEnabled(conversation.chat is not None)
+
+    def _in_chat(self, act: Callable[[], object]) -> Callable[[], None]:
+        def run() -> None:
+            self._window.show_chat()
+            act()
+
+        return run
+
+    def _on_last_turn(self, act: Callable[[TurnView], object]) -> Callable[[], None]:
+        return self._in_chat(lambda: act(self._window.chat_page.transcript.last_view()))
+
+    def _about(self) -> None:
+        text = (
+            "Chat about documents with a model that runs on this computer. "
+            "Earmark goes online only to download a model that you ask for."
+        )
+        Question(self._window, f"Earmark {metadata.version('earmark')}", text).open()
+
+
+def add_action(
+    menu: QMenu, text: str, act: Callable[[], object], keys: str | QKeySequence.StandardKey = ""
+) -> QAction:
+    action = menu.addAction(text)
+    action.setShortcut(QKeySequence(keys))
+    action.triggered.connect(lambda: act())
+    return action
+
+
+def _on_focused(method: str) -> Callable[[], None]:
+    def run() -> None:
+        if act := getattr(QApplication.focusWidget(), method, None):
+            act()
+
+    return run

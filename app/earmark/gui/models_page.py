@@ -1,0 +1,141 @@
+"""The Models page, which is also what a first start shows."""
+
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
+
+from earmark.engine.spec import free_memory
+from earmark.errors import EarmarkError
+from earmark.gui.banners import Banners
+from earmark.gui.controls import Scroller, button, column, empty, frame, label, readable, row
+from earmark.gui.dialogs import confirm, file_dialog
+from earmark.gui.fit import recommended
+from earmark.gui.installs import Installs
+from earmark.gui.model_card import CardActions, ModelCard, Offer
+from earmark.gui.search_model import SearchModel
+from earmark.gui.workspace import Workspace, model_title
+from earmark.library import catalog
+
+
+class ModelsPage(Scroller):
+    first_model_ready = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._sections = column(gap=10)
+        super().__init__(readable(column(self._sections, None), (32, 32, 32, 32)), "Models")
+        self._workspace, self.installs = workspace, Installs(workspace)
+        # Measured before any model is loaded, as that memory comes back when another is chosen.
+        self._free_bytes = free_memory()
+        self._default = workspace.model_name()
+        self.cards: dict[str, ModelCard] = {}
+        self._actions = CardActions(self._install, self.installs.pause, self._remove, self._use)
+
+        self._title, self._words = label("", "title"), label("", "quiet", wrap=True)
+        self._list = column(gap=10, margins=(0, 12, 0, 0))
+        for part in (self._title, self._words, frame(self._list)):
+            self._sections.addWidget(part)
+        self.add_section("Another model", self._make_other())
+        self.add_section("Search by meaning", SearchModel(workspace))
+        self.installs.changed.connect(self._fill)
+        self.installs.moved.connect(self._move)
+        self.installs.finished.connect(self._finished)
+        workspace.models_changed.connect(self._fill)
+        workspace.settings_changed.connect(self._fill)
+
+    def add_section(self, title: str, content: QWidget) -> None:
+        heading = label(title, "heading")
+        heading.setContentsMargins(0, 20, 0, 0)
+        self._sections.addWidget(heading)
+        self._sections.addWidget(content)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._workspace.models_changed.emit()  # the command line may have added or removed one
+
+    def _make_other(self) -> QWidget:
+        source = QLineEdit(placeholderText="A Hugging Face repository, as owner/name")
+        source.setAccessibleName("Repository")
+        self._problems = Banners()
+
+        def add() -> None:
+            if source.text().strip() and self._install(source.text().strip()):
+                source.clear()
+
+        source.returnPressed.connect(add)
+        folder = button("From a folder", self._choose_folder, "", "folder")
+        text = "ONNX Runtime GenAI models and safetensors checkpoints. A folder needs no network."
+        line = row(source, button("Add", add), folder, grow=0)
+        return frame(column(label(text, "quiet", wrap=True), line, self._problems))
+
+    def _fill(self) -> None:
+        self._default = self._workspace.model_name()
+        if not self.isVisible():
+            return
+        shelf, installs = self._workspace.shelf, self.installs.by_name
+        installed = {model.name: model for model in shelf.installed()}
+        damaged, best = shelf.damaged(), recommended(self._free_bytes, self.installs.refused)
+        self._title.setText("Models" if installed else "Welcome to Earmark")
+        self._words.setText(
+            ("" if installed else "To begin, install a model. ")
+            + "It runs on this computer: after the download, Earmark needs no network."
+        )
+        listed = [entry.name for entry in catalog.entries()]
+        own = [name for name in (*installs, *damaged) if name not in listed]
+        # What the hub has refused stays where it was clicked, with the reason.
+        leading = [name for name in listed if name in self.installs.refused]
+        names = [*own, *installed, *leading, *([best.name] if best else []), *listed]
+        empty(self._list)
+        self.cards = {}
+        for name in dict.fromkeys(names):
+            offer = Offer(
+                name,
+                installed.get(name),
+                damaged.get(name),
+                installs.get(name),
+                default=name == self._default,
+                recommended=best is not None and name == best.name,
+                free_bytes=self._free_bytes,
+            )
+            self.cards[name] = ModelCard(offer, self._actions)
+            self._list.addWidget(self.cards[name])
+
+    def _move(self, name: str) -> None:
+        if card := self.cards.get(name):
+            card.show_progress(self.installs.by_name[name].progress)
+
+    def _finished(self, name: str) -> None:
+        # With no model named in the settings, a better one would take over in mid-chat unasked.
+        self._use(self._default or name)
+
+    def _install(self, source: str) -> bool:
+        try:
+            self.installs.start(source)
+        except EarmarkError as error:
+            self._problems.say("source", str(error), "error")
+            return False
+        self._problems.clear()
+        if not catalog.find(source):
+            self.verticalScrollBar().setValue(0)
+        return True
+
+    def _use(self, name: str) -> None:
+        first = self._default is None
+        with self._workspace.tasks.reporting():
+            self._workspace.change_settings(model=name)
+            if first:
+                self.first_model_ready.emit()
+
+    def _remove(self, name: str) -> None:
+        remove, install = partial(self.installs.remove, name), self.installs.by_name.get(name)
+        if install and name not in self._workspace.shelf.unfinished():
+            remove()
+        else:
+            text = "Its files are deleted from this computer. Your chats are kept."
+            confirm(self, f"Remove {model_title(name)}?", text, "Remove", remove)
+
+    def _choose_folder(self) -> None:
+        dialog = file_dialog(self, "The folder of a model", QFileDialog.FileMode.Directory)
+        dialog.fileSelected.connect(self._install)
+        dialog.open()

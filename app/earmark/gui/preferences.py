@@ -1,0 +1,200 @@
+"""The Settings dialog."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QDoubleSpinBox,
+    QFormLayout,
+    QPlainTextEdit,
+    QSpinBox,
+    QTabWidget,
+    QWidget,
+)
+
+from earmark.engine.blocks import BlockStore
+from earmark.engine.spec import in_pages
+from earmark.errors import Cancelled, EarmarkError
+from earmark.gui.banners import Banners
+from earmark.gui.controls import button, column, frame, label, row
+from earmark.gui.tasks import while_alive
+from earmark.gui.workspace import Workspace
+from earmark.progress import format_bytes
+from earmark.settings import DEVICES, GROUNDINGS, THEMES, Settings
+
+_LARGEST = 2**31 - 1
+_NAMES = {
+    "auto": "Automatic",
+    "whole": "Whole documents only",
+    "passages": "Matching passages only",
+    "system": "Follow the system",
+    "light": "Light",
+    "dark": "Dark",
+    "dml": "DirectML",
+    "openvino": "OpenVINO",
+    "vitisai": "Vitis AI",
+    "ryzenai": "Ryzen AI",
+    "tensorrt": "TensorRT",
+    "webgpu": "WebGPU",
+}
+
+
+class Preferences(QDialog):
+    def __init__(self, parent: QWidget, workspace: Workspace) -> None:
+        super().__init__(parent)
+        self._workspace = workspace
+        self._readers: dict[str, Callable[[], Any]] = {}
+        self._writers: dict[str, Callable[[Any], object]] = {}
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setWindowTitle("Settings")
+        self.setMinimumWidth(580)
+        self._tabs, self._problems = QTabWidget(), Banners()
+        self._tabs.setAccessibleName("Sections")
+        self._add_general()
+        self._add_sampling()
+        self._add_computer()
+        self._add_cache()
+        save = button("Save", self._save, "primary")
+        save.setDefault(True)
+        defaults = button("Restore defaults", lambda: self._load(Settings()), "link")
+        foot = row(defaults, None, button("Cancel", self.reject), save)
+        self.setLayout(column(self._tabs, self._problems, foot, gap=12, margins=(22, 14, 22, 18)))
+        self._load(workspace.settings)
+        self._as_opened = self._values()
+        self._measure_cache()
+
+    def _add_general(self) -> None:
+        self._tab("General")
+        self._choice("theme", "Theme", THEMES)
+        hint = "Automatic reads what fits whole, and also searches it for each question."
+        self._choice("grounding", "Documents", GROUNDINGS, hint)
+        prompt = QPlainTextEdit(tabChangesFocus=True)
+        prompt.setFixedHeight(96)
+        self._readers["system_prompt"] = prompt.toPlainText
+        self._writers["system_prompt"] = prompt.setPlainText
+        self._row("System prompt", prompt, "After a change, documents are read again.")
+        self._whole("max_tokens", "Longest reply", 1, step=128).setSuffix(" tokens")
+        self._switch("thinking", "Thinking", "Let models that can think first, which is slower")
+
+    def _add_sampling(self) -> None:
+        self._tab("Sampling")
+        self._decimal("temperature", "Temperature", 100, "0 always takes the likeliest word.")
+        self._decimal("top_p", "Top-p", 1, "Choose among the likeliest words that add up to this.")
+        self._whole("top_k", "Top-k", 0, "Choose among this many words; 0 for all.")
+        self._whole("seed", "Seed", 0, "A fixed seed makes replies repeatable.", unset="Random")
+
+    def _add_computer(self) -> None:
+        self._tab("Computer")
+        self._choice("device", "Device", DEVICES)
+        context = self._whole("context", "Context", 128, step=1024, unset="As much as fits")
+        context.setSuffix(" tokens")
+        pages = label("", "small")
+        self._form.addRow("", pages)
+
+        def in_words() -> None:
+            tokens = self._readers["context"]()
+            pages.setText(f"That is {in_pages(tokens)}." if tokens else "Set by free memory.")
+
+        context.valueChanged.connect(in_words)
+        in_words()
+        hint = f"This computer can run {os.cpu_count()} at once."
+        self._whole("threads", "Threads", 1, hint, unset="Every core").setMaximum(1024)
+
+    def _add_cache(self) -> None:
+        self._tab("Cache")
+        text = "Save what the model has read, so that it is read only once"
+        self._switch("saved_cache", "Saved cache", text)
+        limit = QDoubleSpinBox(decimals=1, minimum=0, maximum=100_000, suffix=" GB")
+        limit.setSpecialValueText("Automatic")
+        self._readers["cache_limit_bytes"] = lambda: round(limit.value() * 1e9) or None
+        self._writers["cache_limit_bytes"] = lambda size: limit.setValue((size or 0) / 1e9)
+        self._row("Limit", limit, "What was used longest ago makes way first.")
+        self._cache_size = label("Measuring…")
+        clear = button("Clear the cache", self._clear_cache)
+        line = frame(row(self._cache_size, None, clear))
+        self._row("In use", line, "Clearing never touches a chat.")
+
+    def _tab(self, title: str) -> None:
+        self._form = QFormLayout(horizontalSpacing=18, verticalSpacing=12)
+        self._form.setContentsMargins(4, 18, 4, 4)
+        self._form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self._tabs.addTab(frame(self._form), title)
+
+    def _row(self, title: str, field: QWidget, hint: str = "") -> None:
+        field.setAccessibleName(title)
+        field.setAccessibleDescription(hint)
+        name = label(title)
+        name.setMinimumSize(110, min(30, field.sizeHint().height()))
+        self._form.addRow(name, column(field, *([label(hint, "small")] if hint else []), gap=4))
+
+    def _choice(self, name: str, title: str, values: tuple[str, ...], hint: str = "") -> None:
+        field = QComboBox()
+        field.addItems([_NAMES.get(value, value.upper()) for value in values])
+        self._readers[name] = lambda: values[field.currentIndex()]
+        self._writers[name] = lambda value: field.setCurrentIndex(values.index(value))
+        self._row(title, field, hint)
+
+    def _switch(self, name: str, title: str, text: str) -> None:
+        field = QCheckBox(text)
+        self._readers[name], self._writers[name] = field.isChecked, field.setChecked
+        self._row(title, field)
+
+    def _decimal(self, name: str, title: str, most: float, hint: str) -> None:
+        field = QDoubleSpinBox(minimum=0, maximum=most, singleStep=0.05)
+        self._readers[name], self._writers[name] = field.value, field.setValue
+        self._row(title, field, hint)
+
+    def _whole(
+        self, name: str, title: str, least: int, hint: str = "", *, step: int = 1, unset: str = ""
+    ) -> QSpinBox:
+        """With `unset`, the value below the least stands for None, and is shown as that text."""
+        field = QSpinBox(minimum=least - bool(unset), maximum=_LARGEST, singleStep=step)
+        field.setSpecialValueText(unset)
+        self._readers[name] = lambda: field.value() if field.value() >= least else None
+        self._writers[name] = lambda v: field.setValue(least - 1 if v is None else min(v, _LARGEST))
+        self._row(title, field, hint)
+        return field
+
+    def _load(self, settings: Settings) -> None:
+        for name, write in self._writers.items():
+            write(getattr(settings, name))
+
+    def _values(self) -> Mapping[str, Any]:
+        return {name: read() for name, read in self._readers.items()}
+
+    def _save(self) -> None:
+        # Only what was touched is written: a field may show a stored value rounded.
+        changes = {k: v for k, v in self._values().items() if v != self._as_opened[k]}
+        try:
+            self._workspace.change_settings(**changes)
+        except EarmarkError as error:
+            self._problems.say("save", str(error), "error")
+            return
+        if "cache_limit_bytes" in changes:
+            self._workspace.worker.submit(lambda controller, _: controller.host.blocks.trim())
+        self.accept()
+
+    def _measure_cache(self, _: object = None) -> None:
+        blocks = BlockStore(
+            self._workspace.paths.blocks, self._workspace.settings.cache_limit_bytes
+        )
+        self._workspace.tasks.start(
+            lambda _: f"{format_bytes(blocks.size())} of {format_bytes(blocks.limit())}",
+            while_alive(self, self._cache_size.setText),
+        )
+
+    def _clear_cache(self) -> None:
+        def failed(error: EarmarkError | Cancelled) -> None:
+            self._problems.say("clear", str(error), "error")
+
+        self._cache_size.setText("Clearing…")
+        self._workspace.worker.submit(
+            lambda controller, _: controller.host.clear_blocks(),
+            while_alive(self, self._measure_cache),
+            failed=while_alive(self, failed),
+        )

@@ -1,0 +1,181 @@
+"""The main window: the sidebar, and one page at a time beside it."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QEvent, QSize, Signal
+from PySide6.QtGui import QCloseEvent
+from PySide6.QtWidgets import QApplication, QMainWindow, QPushButton, QStackedWidget, QWidget
+
+from earmark.gui.banners import Banners
+from earmark.gui.chat_page import ChatPage
+from earmark.gui.controls import button, column, frame, in_reading_order, row
+from earmark.gui.conversation import Conversation
+from earmark.gui.keeping import Keeping
+from earmark.gui.menus import Menus, add_action
+from earmark.gui.models_page import ModelsPage
+from earmark.gui.preferences import Preferences
+from earmark.gui.readiness import Readiness
+from earmark.gui.sidebar import Sidebar
+from earmark.gui.theme import apply_theme, icon
+from earmark.gui.workspace import Workspace
+
+_ROOM_FOR_THREE_COLUMNS = 1200
+_USUAL_SIZE = QSize(1280, 820)
+
+
+class Window(QMainWindow):
+    """Closing it closes its workspace."""
+
+    closed = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        apply_theme(workspace.settings.theme)
+        super().__init__()
+        workspace.setParent(self)
+        self.workspace = workspace
+        self._closed = self._sidebar_made_way = False
+        self._page_buttons: dict[QWidget, QPushButton] = {}
+        self.setWindowTitle("Earmark")
+        self.setWindowIcon(icon("earmark"))
+        self.setMinimumSize(780, 560)
+
+        self.conversation = Conversation(workspace)
+        self.readiness = Readiness(workspace, self.conversation)
+        self.sidebar = Sidebar(workspace, self.conversation)
+        self.chat_page = ChatPage(workspace, self.conversation, self.readiness)
+        self.models_page = ModelsPage(workspace)
+        self.keeping = Keeping(self, workspace, self.conversation, self.sidebar.banners)
+        self._menus = Menus(self)
+        self._pages, self._troubles = QStackedWidget(), Banners()
+        self._pages.addWidget(self.chat_page)
+        self._troubles.setContentsMargins(12, 8, 12, 8)
+        main = column(self._troubles, self._pages, gap=0, grow=1)
+        self._content = frame(row(self.sidebar, main, gap=0, grow=1))
+        self.setCentralWidget(self._content)
+        self.sidebar.pages.addWidget(button("Settings", self.open_settings, "page", "settings"))
+        self.add_page(self.models_page, "Models", "model", "Ctrl+Shift+M")
+        self._connect()
+        self._restore()
+
+    def add_page(self, page: QWidget, title: str, icon_name: str, keys: str = "") -> None:
+        """Give a page its button in the sidebar and its entry in the View menu."""
+        link = button(title, lambda: self.show_page(page), "page", icon_name)
+        link.setCheckable(True)
+        self._page_buttons[page] = link
+        self.sidebar.pages.insertWidget(0, link)
+        self._pages.addWidget(page)
+        add_action(self._menus.view, title, lambda: self.show_page(page), keys)
+
+    def show_page(self, page: QWidget) -> None:
+        self._pages.setCurrentWidget(page)
+        for each, link in self._page_buttons.items():
+            link.setChecked(each is page)
+        if page is not self.chat_page:
+            self.sidebar.show()  # it is the way back
+            page.setFocus()
+
+    def show_chat(self) -> None:
+        self.show_page(self.chat_page)
+        self.chat_page.composer.editor.setFocus()
+
+    def new_chat(self) -> None:
+        self.conversation.open(None)
+        self.show_chat()
+
+    def open_documents(self, paths: Sequence[Path]) -> None:
+        """Start a chat about these files, as when they are named on the command line."""
+        if paths:
+            self.conversation.open(None)
+            self.conversation.add_files(paths)
+            if self.readiness.model:
+                self.show_chat()
+
+    def open_settings(self) -> None:
+        Preferences(self, self.workspace).open()
+
+    def search(self) -> None:
+        self.sidebar.show()
+        self.sidebar.search.setFocus()
+        self.sidebar.search.selectAll()
+
+    def toggle_sidebar(self) -> None:
+        self._sidebar_made_way = False
+        self.sidebar.setVisible(self.sidebar.isHidden())
+
+    def show_trouble(self, text: str) -> None:
+        self._troubles.say("trouble", text, "error")
+
+    def come_forward(self) -> None:
+        if self.isMinimized():
+            self.showNormal()
+        self.raise_()
+        self.activateWindow()
+
+    def focusNextPrevChild(self, forward: bool) -> bool:
+        # Qt's own order is that of creation, and turns are built from the last one upwards.
+        for first, second in itertools.pairwise(in_reading_order(self._content)):
+            QWidget.setTabOrder(first, second)
+        return super().focusNextPrevChild(forward)
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        activated = event.type() == QEvent.Type.ActivationChange and self.isActiveWindow()
+        if activated and not self._closed:  # the user may be back from editing a document
+            self.chat_page.filing.check_originals()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._closed:
+            self._closed = True
+            self.workspace.remembered.setValue("geometry", self.saveGeometry())
+            self.hide()
+            self.readiness.close()
+            self.conversation.close()
+            self.keeping.erase_deleted()
+            self.sidebar.stop_refreshing()
+            self.workspace.close()
+        event.accept()
+        self.closed.emit()
+
+    def _connect(self) -> None:
+        page = self.chat_page
+        self.workspace.tasks.trouble.connect(self.show_trouble)
+        self.workspace.settings_changed.connect(self._apply_theme)
+        QApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
+        self.sidebar.chosen.connect(self._open_chat)
+        self.sidebar.new_chat_wanted.connect(self.new_chat)
+        self.sidebar.menu_wanted.connect(self._menus.of_chat.popup)
+        self.models_page.first_model_ready.connect(self.show_chat)
+        page.header.more.setMenu(self._menus.of_chat)
+        page.header.sidebar_wanted.connect(self.toggle_sidebar)
+        page.models_wanted.connect(lambda: self.show_page(self.models_page))
+        page.settings_wanted.connect(self.open_settings)
+        page.pane_toggled.connect(self._make_room)
+
+    def _restore(self) -> None:
+        remembered = self.workspace.remembered
+        geometry = remembered.value("geometry")
+        if not isinstance(geometry, QByteArray) or not self.restoreGeometry(geometry):
+            self.resize(self.screen().availableSize().boundedTo(_USUAL_SIZE))
+        self.conversation.reopen(str(remembered.value("chat", "")))
+        if self.readiness.model:
+            self.show_chat()
+        else:
+            self.show_page(self.models_page)
+
+    def _open_chat(self, chat: str) -> None:
+        if chat != self.conversation.id:
+            self.conversation.open(chat)
+        self.show_page(self.chat_page)
+
+    def _apply_theme(self) -> None:
+        apply_theme(self.workspace.settings.theme)
+
+    def _make_room(self, pane_shown: bool) -> None:
+        if pane_shown and self.width() < _ROOM_FOR_THREE_COLUMNS and self.sidebar.isVisible():
+            self._sidebar_made_way = True
+            self.sidebar.hide()
+        elif not pane_shown and self._sidebar_made_way:
+            self._sidebar_made_way = False
+            self.sidebar.show()

@@ -1,0 +1,67 @@
+"""What the parts of one window share: its stores, its threads and the user's settings."""
+
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtCore import QObject, QSettings, Signal
+
+from earmark.chat.controller import Controller
+from earmark.chat.model import ModelHost, chosen_model
+from earmark.chat.store import Store
+from earmark.engine.messages import Engine, Launch, Stop
+from earmark.engine.process import EngineProcess
+from earmark.errors import EarmarkError
+from earmark.gui.tasks import Tasks
+from earmark.gui.worker import Worker
+from earmark.library import catalog
+from earmark.library.shelf import Shelf
+from earmark.paths import Paths, make_private
+from earmark.settings import change_settings, load_settings
+
+
+class Workspace(QObject):
+    """Raises `EarmarkError` if the settings or the chats cannot be opened."""
+
+    settings_changed = Signal()
+    models_changed = Signal()
+
+    def __init__(
+        self, paths: Paths, start_engine: Callable[[Launch, Stop], Engine] = EngineProcess
+    ) -> None:
+        super().__init__()
+        self.paths = paths
+        self.settings = load_settings(paths.settings)
+        self.shelf = Shelf(paths.models)
+        ini = make_private(paths.config) / "window.ini"
+        self.remembered = QSettings(str(ini), QSettings.Format.IniFormat, self)
+        # A connection serves one thread at a time, so the UI thread shares its own with nobody.
+        self.store = Store(paths.database)
+        self.task_store = Store(paths.database)
+        self.tasks = Tasks(self)
+        host = ModelHost(paths, self.settings, start_engine)
+        controller = Controller(Store(paths.database), host)
+        self.worker = Worker(self.tasks, controller, lambda: self.settings)
+
+    def change_settings(self, **changes: Any) -> None:
+        self.settings = change_settings(self.paths.settings, **changes)
+        self.settings_changed.emit()
+
+    def model_name(self) -> str | None:
+        """The installed model that questions go to."""
+        try:
+            model = chosen_model(self.shelf, self.settings)
+        except EarmarkError:  # damaged: loading it says so, with the way out
+            return self.settings.model
+        return model.name if model else None
+
+    def close(self) -> None:
+        self.tasks.close()
+        self.worker.close()
+        self.remembered.sync()
+        self.store.close()
+        self.task_store.close()
+
+
+def model_title(name: str) -> str:
+    entry = catalog.find(name)
+    return entry.title if entry else name
