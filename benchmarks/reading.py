@@ -25,7 +25,7 @@ from earmark.documents.source import Source
 from earmark.progress import Progress, format_bytes
 
 ROUNDS = 3
-PAGES = 100
+PAGES = 40
 MOST_TIMES_BARE = 3
 MOST_GROWTH = 12
 WORDS = (
