@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 
 from earmark.chat.checker import Checked, Checker
-from earmark.chat.finder import Finder, after_search, as_sources, open_searcher, query_for
+from earmark.chat.finder import Finder, as_sources, open_searcher
 from earmark.chat.model import ModelHost
 from earmark.chat.papers import Papers, changed_originals
 from earmark.chat.prompt import Layout, Prompter
@@ -19,7 +19,6 @@ from earmark.engine.messages import Finish, Finished, Holding, Job, Reading, Sam
 from earmark.errors import Cancelled, EarmarkError
 from earmark.progress import Progress
 from earmark.search.embedder import Tick
-from earmark.search.searcher import Hit
 from earmark.settings import Settings
 
 _EVERY_ATTACHMENT = 2**62
@@ -110,20 +109,11 @@ class Controller:
             loaded = prompter.model.engine.loaded
             model, device = prompter.model.name, loaded.device
             layout = self._lay_out(prompter, snapshot, settings)
-            query, hits = query_for(question, history, attachments), list[Hit]()
-            if searching:
-                hits = yield from self._finder.find(
-                    attachments, layout.names("passages"), query, tick
-                )
-                notices += self._finder.take_notices()
-                if hits and not (
-                    hits := hits[: prompter.fitting(layout, question, as_sources(hits))]
-                ):
-                    notices.append("The context has no room for the passages that were found.")
-            excerpts = as_sources(hits)
-            prompt = prompter.ask(layout, history, question, excerpts)
-            documents = after_search(prompt.coverage.documents, excerpts, query)
-            coverage = Coverage(documents, prompt.coverage.dropped_turns)
+            prompt, hits = yield from self._finder.prompt(
+                prompter, layout, attachments if searching else (), history, question, tick
+            )
+            coverage, excerpts = prompt.coverage, as_sources(hits)
+            notices += self._finder.take_notices()
             forewarn(coverage)
             notices += _notices(snapshot, coverage, history[-1].dropped if history else 0)
             dropped = coverage.dropped_turns
@@ -138,7 +128,8 @@ class Controller:
                         writer.reading = event
                         yield _progress(event)
                     elif isinstance(event, Finished):
-                        finish = event.reason
+                        # The engine may have fallen back to the CPU on the way.
+                        finish, device = event.reason, prompter.model.engine.loaded.device
                         notices += event.notices
                     elif gained := writer.add(event):
                         yield gained
@@ -151,7 +142,7 @@ class Controller:
                 checked = yield from self._checker.check(
                     attachments, given, question, writer.text, hits, tick
                 )
-                notices += self._searcher.take_notices()
+                notices += self._finder.take_notices()
         except Cancelled:
             pass
         except EarmarkError as failure:
@@ -206,9 +197,8 @@ class Controller:
                         yield _progress(event)
                     elif isinstance(event, Finished):
                         yield from map(Notice, event.notices)
-            entries = self._finder.entries(snapshot.attachments)
-            if entries and settings.grounding != "whole" and not stop():
-                yield from self._searcher.prepare(entries, _ticker(stop))
+            if settings.grounding != "whole" and not stop():
+                yield from self._finder.prepare(snapshot.attachments, _ticker(stop))
                 yield from map(Notice, self._finder.take_notices())
         except Cancelled:
             pass

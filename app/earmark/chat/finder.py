@@ -2,8 +2,10 @@
 
 import functools
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 from earmark.chat.model import ModelHost
+from earmark.chat.prompt import Layout, Prompt, Prompter
 from earmark.chat.reply import DocumentCoverage, Source
 from earmark.chat.store import Store
 from earmark.chat.tree import Attachment, Turn
@@ -27,6 +29,7 @@ def open_searcher(store: Store, host: ModelHost) -> Searcher:
 class Finder:
     def __init__(self, store: Store, searcher: Searcher) -> None:
         self._store, self.searcher = store, searcher
+        self._notices: list[str] = []
         self._told = False
 
     def entries(self, attachments: Iterable[Attachment]) -> list[Entry]:
@@ -37,7 +40,41 @@ class Finder:
             if not a.failure
         ]
 
-    def find(
+    def prompt(
+        self,
+        prompter: Prompter,
+        layout: Layout,
+        attachments: Sequence[Attachment],
+        history: Sequence[Turn],
+        question: str,
+        tick: Tick,
+    ) -> Steps[tuple[Prompt, list[Hit]]]:
+        """The prompt, and the passages of `attachments` that stand beside its question."""
+        if not attachments:
+            return prompter.ask(layout, history, question), []
+        earlier = [(turn.question, turn.text) for turn in history if not turn.withdrawn]
+        query = understand(question, earlier, (attachment.name for attachment in attachments))
+        self._note_if_by_words()
+        found = yield from self._find(attachments, layout.names("passages"), query, tick)
+        hits = found[: prompter.fitting(layout, question, as_sources(found))]
+        if len(hits) < len(found) and not query.wants_overview:
+            self._notices.append(
+                f"There was room for {len(hits)} of the {len(found)} passages that were found."
+            )
+        prompt = prompter.ask(layout, history, question, as_sources(hits))
+        documents = _after_search(prompt.coverage.documents, hits, query)
+        return replace(prompt, coverage=replace(prompt.coverage, documents=documents)), hits
+
+    def prepare(self, attachments: Sequence[Attachment], tick: Tick) -> Steps[None]:
+        if entries := self.entries(attachments):
+            self._note_if_by_words()
+            yield from self.searcher.prepare(entries, tick)
+
+    def take_notices(self) -> list[str]:
+        notices, self._notices = self._notices, []
+        return notices + self.searcher.take_notices()
+
+    def _find(
         self,
         attachments: Sequence[Attachment],
         searched: Collection[str],
@@ -62,20 +99,13 @@ class Finder:
         # Three rows of a list that the model holds whole would pass for all of it.
         return [] if query.wants_all and choice.leaves_some_out(hits, few) else few
 
-    def take_notices(self) -> list[str]:
-        notices = self.searcher.take_notices()
+    def _note_if_by_words(self) -> None:
         if not self.searcher.has_embedder and not self._told:
             self._told = True
-            notices.append(
+            self._notices.append(
                 "Search is by words alone, as the search model is not installed. "
                 f"`earmark models add {embedder.NAME}` adds search by meaning."
             )
-        return notices
-
-
-def query_for(question: str, history: Sequence[Turn], attachments: Iterable[Attachment]) -> Query:
-    earlier = [(turn.question, turn.text) for turn in history if not turn.withdrawn]
-    return understand(question, earlier, (attachment.name for attachment in attachments))
 
 
 def as_sources(hits: Iterable[Hit]) -> list[Source]:
@@ -83,11 +113,11 @@ def as_sources(hits: Iterable[Hit]) -> list[Source]:
     return [Source(name, p.page, p.section, p.text, p.start) for name, p in pieces]
 
 
-def after_search(
-    documents: Iterable[DocumentCoverage], excerpts: Iterable[Source], query: Query
+def _after_search(
+    documents: Iterable[DocumentCoverage], hits: Iterable[Hit], query: Query
 ) -> list[DocumentCoverage]:
     """Adds to the note of each searched document what the search gave, where that is little."""
-    given = {excerpt.document for excerpt in excerpts}
+    given = {hit.document for hit in hits}
 
     def told(document: DocumentCoverage) -> DocumentCoverage:
         if document.read != "passages" or (document.name in given and not query.wants_overview):

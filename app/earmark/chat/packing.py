@@ -87,8 +87,9 @@ def _all_searched(attachments: Sequence[Attachment], why: str) -> Packed:
 def _covered(attachment: Attachment, read: Read, why: str | None) -> DocumentCoverage:
     if attachment.failure:
         return DocumentCoverage(attachment.name, "none", attachment.failure)
-    unread = attachment.unread and read != "none" and f"Not read: {'; '.join(attachment.unread)}."
-    return DocumentCoverage(attachment.name, read, " ".join(filter(None, (why, unread))) or None)
+    if attachment.unread and read != "none":
+        why = f"{why or ''} Not read: {'; '.join(attachment.unread)}.".lstrip()
+    return DocumentCoverage(attachment.name, read, why)
 
 
 def _quote(document: Document) -> str:

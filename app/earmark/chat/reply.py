@@ -7,6 +7,7 @@ from typing import Any, Literal
 from earmark.engine.messages import Finish
 
 Read = Literal["whole", "partly", "passages", "none"]
+_MOST_NAMED = 25
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,19 @@ def describe_work(reply: Reply) -> str:
     if reply.seconds.first_token is not None:
         parts.append(f"first word {reply.seconds.first_token:.1f} s")
     return " · ".join(parts)
+
+
+def describe_coverage(coverage: Coverage) -> list[str]:
+    """A line for each note, with the documents that it is true of."""
+    names: dict[str, list[str]] = {}
+    for document in coverage.documents:
+        if document.note:
+            names.setdefault(document.note, []).append(document.name)
+    lines = []
+    for note, all_of in names.items():
+        more = f" and {len(all_of) - _MOST_NAMED:,} more" if all_of[_MOST_NAMED:] else ""
+        lines.append(f"{', '.join(all_of[:_MOST_NAMED])}{more}: {note}")
+    return lines
 
 
 def describe_place(source: Source) -> str:

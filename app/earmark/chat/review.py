@@ -187,6 +187,7 @@ class Reviews:
         self._controller.papers.erase(*self._chats(review))
         with self._database.writing() as db:
             db.execute("DELETE FROM reviews WHERE id = ?", (review,))
+        self._database.scrub()
 
     def _chats(self, review: str) -> list[str]:
         with self._database.reading() as db:

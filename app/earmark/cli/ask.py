@@ -11,7 +11,7 @@ from pathlib import Path
 
 from earmark.chat.controller import Controller
 from earmark.chat.model import ModelHost
-from earmark.chat.reply import Reply, describe_place, describe_work
+from earmark.chat.reply import Coverage, Reply, describe_coverage, describe_place, describe_work
 from earmark.chat.store import Store
 from earmark.chat.writer import Streamed
 from earmark.cli.options import Commands, add_command, add_model_options, model_settings
@@ -54,9 +54,13 @@ def _ask(args: argparse.Namespace, terminal: Terminal) -> None:
             store.set_grounding(chat, args.grounding)
         controller.papers.attach(chat, batch)
         try:
-            with _interruption() as interrupted:
+            with interruption() as interrupted:
                 events = controller.ask(
-                    chat, question, stop=interrupted.is_set, reading_seconds=reading_seconds
+                    chat,
+                    question,
+                    stop=interrupted.is_set,
+                    reading_seconds=reading_seconds,
+                    forewarn=lambda coverage: _forewarn(coverage, terminal),
                 )
                 with contextlib.closing(events):
                     for event in events:
@@ -68,6 +72,7 @@ def _ask(args: argparse.Namespace, terminal: Terminal) -> None:
                             _finish(event, terminal, stored=not args.temporary)
         finally:
             host.unload()
+            controller.close()
         if interrupted.is_set():
             raise KeyboardInterrupt
 
@@ -84,7 +89,7 @@ def _question(argument: str) -> str:
 
 
 @contextlib.contextmanager
-def _interruption() -> Iterator[threading.Event]:
+def interruption() -> Iterator[threading.Event]:
     """The first Ctrl+C is a Stop, which keeps the partial reply. A second one does not wait."""
     interrupted = threading.Event()
 
@@ -99,10 +104,15 @@ def _interruption() -> Iterator[threading.Event]:
         signal.signal(signal.SIGINT, before)
 
 
+def _forewarn(coverage: Coverage, terminal: Terminal) -> None:
+    for line in describe_coverage(coverage):
+        terminal.notice(line)
+
+
 def _finish(reply: Reply, terminal: Terminal, *, stored: bool) -> None:
     terminal.stream("\n")
     terminal.result(reply.to_json(), "")
-    lines = [*reply.notices, *(f"{d.name}: {d.note}" for d in reply.coverage.documents if d.note)]
+    lines = list(reply.notices)
     if not terminal.as_json:
         lines += [
             f"Source: {describe_place(s)}: “{' '.join(s.text.split())}”" for s in reply.sources

@@ -20,7 +20,7 @@ _MEANING_WEIGHT = 1.0
 
 
 def rarity(holders: int, pieces: int) -> float:
-    return math.log(1 + (pieces - holders + 0.5) / (holders + 0.5))
+    return math.log(1 + (max(0, pieces - holders) + 0.5) / (holders + 0.5))
 
 
 def by_words(

@@ -186,7 +186,9 @@ class Searcher:
             for term, pieces in self.index.holding(query.terms).items()
         }
         named = {term: scope.by_name.get(stem(term), set()) for term in query.terms}
-        rarity = {t: ranking.rarity(max(len(postings[t]), len(named[t])), total) for t in postings}
+        rarity = {
+            t: ranking.rarity(max(len(postings[t]), len(named[t]), 1), total) for t in postings
+        }
         weights = {term: weight * rarity[term] for term, weight in query.terms.items()}
         # A file that is asked for by name need not hold any word of the question.
         called = {d for documents in named.values() if len(documents) <= 3 for d in documents}

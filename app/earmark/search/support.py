@@ -57,7 +57,7 @@ def supporting(
     chosen: dict[int, None] = {}
     said = [stems(statement) - _FILLER for statement in statements(reply)]
     for words in filter(None, said):
-        total, left, cited = weigh(words), set(words), []
+        total, left, cited = weigh(words), set(words), list[int]()
         while pool and left:
             gains = [weigh(left & held) / total for _, held in pool]
             best = max(range(len(pool)), key=lambda i: gains[i] + fit[i] if gains[i] else 0)
