@@ -1,12 +1,31 @@
 """Runs the tests, installing what they need first: python scripts/test.py [PYTEST ARGS]"""
 
 import os
+import platform
 import sys
+from pathlib import Path
 
-from environment import ROOT, ensure_packages, ensure_system_libraries, hand_over
+from environment import (
+    ROOT,
+    ensure_packages,
+    ensure_system_libraries,
+    hand_over,
+    install_debian_packages,
+)
+
+SOFTWARE_ADAPTER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
+"""Lets the WebGPU tests run without a GPU. They skip where it is missing."""
+
+
+def _plugins() -> list[str]:
+    on_pc = sys.platform != "darwin" and platform.machine().lower() in ("x86_64", "amd64")
+    return ["openvino", "webgpu"] if on_pc else []
+
 
 if __name__ == "__main__":
-    ensure_packages({"dev", "ocr"})
+    ensure_packages({"dev", "ocr", *_plugins()})
     ensure_system_libraries(may_ask=sys.stdin.isatty())
+    if sys.platform == "linux" and not SOFTWARE_ADAPTER.exists():
+        install_debian_packages(["libvulkan1", "chromium-common"], may_ask=sys.stdin.isatty())
     os.chdir(ROOT)
     hand_over("-m", "pytest", *sys.argv[1:])

@@ -9,13 +9,14 @@ The tokenizer is the tiny model's: one token a byte.
 
 import dataclasses
 import functools
-import json
 import shutil
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from tests import tiny
+from tests.library.folders import edit_json  # noqa: F401
 
 from earmark.engine.archive import Archive
 from earmark.engine.blocks import BlockStore
@@ -24,7 +25,6 @@ from earmark.engine.session import Session
 from earmark.engine.spec import Spec
 from earmark.engine.tokenizer import Tokenizer
 from earmark.library.shelf import Shelf
-from tests import tiny
 
 
 @functools.cache
@@ -40,12 +40,6 @@ def install_tiny(paths, name="tiny", template=None):
     if template:
         (folder / "chat_template.jinja").write_text(template, encoding="utf-8")
     return Shelf(paths.models).find(name)
-
-
-def edit_json(path, change):
-    content = json.loads(path.read_bytes())
-    change(content)
-    path.write_text(json.dumps(content), encoding="utf-8")
 
 
 class Script:
@@ -74,9 +68,10 @@ class Script:
 
 
 class ScriptedRuntime:
-    def __init__(self, script, spec):
+    def __init__(self, script, spec, mode="rewind"):
         self.script, self.spec = script, spec
-        self.rewinds = self.transfers = script.rewinds
+        self.appends, self.rewinds = mode != "fresh", script.rewinds and mode == "rewind"
+        self.transfers = self.rewinds
         self.tokens, self.capacity, self.plan = [], 0, []
 
     def start(self, capacity):
@@ -84,6 +79,7 @@ class ScriptedRuntime:
         self.script.capacities.append(capacity)
 
     def append(self, tokens):
+        assert self.appends or not self.tokens
         time.sleep(self.script.delay)
         self.script.prefilled += len(tokens)
         self._add(tokens)
@@ -125,11 +121,12 @@ class LocalEngine:
         self.tokenizer = Tokenizer(launch.folder)
         context = launch.context or runtime.spec.context
         archive = None
-        if launch.blocks and runtime.transfers:
+        if launch.blocks and runtime.transfers and not launch.target:
             store = BlockStore(launch.blocks, launch.blocks_limit)
             archive = Archive(store, launch.fingerprint, runtime.spec)
         self.session = Session(runtime, self.tokenizer, context, archive, growth)
-        self.loaded = Loaded(context, "cpu", self.tokenizer.fingerprint)
+        device = launch.target.device.provider if launch.target else "cpu"
+        self.loaded = Loaded(context, device, self.tokenizer.fingerprint)
 
     def encode(self, pieces):
         return self.tokenizer.encode(pieces)
@@ -149,7 +146,8 @@ class ScriptedEngine(LocalEngine):
     def __init__(self, script, launch):
         self.script = script
         spec = dataclasses.replace(Spec.read(launch.folder), layers=1, heads=1, head_size=4)
-        super().__init__(ScriptedRuntime(script, spec), launch)
+        mode = launch.target.ability.mode if launch.target else "rewind"
+        super().__init__(ScriptedRuntime(script, spec, mode), launch)
 
     def run(self, job, stop):
         if job.sampling:

@@ -46,6 +46,10 @@ class Paths:
     def blocks(self) -> Path:
         return self.cache / "blocks"
 
+    @property
+    def probes(self) -> Path:
+        return self.cache / "devices.json"
+
 
 def make_private(folder: Path) -> Path:
     """Make the folder if it is missing, readable by its owner only."""

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from earmark.devices import PROVIDERS
 from earmark.errors import EarmarkError
 from earmark.paths import make_private, write_atomically
 
-DEVICES = (
-    "auto", "cpu", "cuda", "dml", "qnn", "openvino", "vitisai", "ryzenai", "tensorrt", "webgpu",
-)  # fmt: skip
+DEVICES = ("auto", "cpu", *sorted(PROVIDERS))
 GROUNDINGS = ("auto", "whole", "passages")
 THEMES = ("system", "light", "dark")
 SYSTEM_PROMPT = (

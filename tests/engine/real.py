@@ -39,8 +39,8 @@ def official_build(checkpoint, out, precision="fp32", *options):
 class Watched(OnnxRuntime):
     """Keeps each set of logits that was sampled from, with the tokens that it should follow."""
 
-    def __init__(self, folder, *, prepared=True):
-        super().__init__(folder, 1, prepared=prepared)
+    def __init__(self, folder, *, prepared=True, target=None):
+        super().__init__(folder, 1, prepared=prepared, target=target)
         self.seen = []
 
     def logits(self):

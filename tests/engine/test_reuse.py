@@ -27,10 +27,9 @@ class LazyRuntime(Watched):
     """Decodes the way that the runtime suggests: the last token is counted but not yet cached."""
 
     def step(self, token):
-        forced = np.full((1, 1, len(self.seen[-1])), -1e9, np.float32)
-        forced[..., token] = 0
-        self._generator.set_logits(forced)
-        self._generator.generate_next_token()
+        self.appends = False
+        super().step(token)
+        self.appends = True
 
 
 class CheckedEngine(LocalEngine):

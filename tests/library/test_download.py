@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import huggingface_hub.constants
 import pytest
 from tests import tiny
-from tests.library.folders import contents
+from tests.library.folders import contents, edit_json
 from tests.library.hub import Hub
 
 from earmark.errors import Cancelled, EarmarkError
-from earmark.library import catalog, download
+from earmark.library import catalog, download, embedder
 from earmark.library.convert import convert
 from earmark.library.install import install
 from earmark.library.job import Job
@@ -57,7 +57,8 @@ def hub(checkpoint, point_at):
 
 
 @pytest.fixture
-def shelf(home):
+def shelf(home, monkeypatch):
+    monkeypatch.setattr(embedder, "add_if_missing", lambda *_: ())  # it has tests of its own
     return Shelf(home / "models")
 
 
@@ -125,6 +126,30 @@ def test_the_cpu_variant_of_any_repository_is_found(hub, stage, checkpoint, tmp_
         hub.publish(CHAT, tmp_path / "ready", folder)
     assert stage()
     assert {path.rpartition("/")[0] for path, _ in hub.fetches} == {"mobile/cpu-int4"}
+
+
+def test_a_device_fetches_only_its_variant_and_the_cpus_can_follow(
+    hub, shelf, checkpoint, tmp_path
+):
+    for folder, providers in {"cpu-int4": [], "gpu-int4": [], "webgpu": [{"webgpu": {}}]}.items():
+        convert(checkpoint, tmp_path / "many" / folder)
+        edit_json(
+            tmp_path / "many" / folder / "genai_config.json",
+            lambda c, p=providers: c["model"]["decoder"]["session_options"].update(
+                provider_options=p
+            ),
+        )
+    hub.publish("acme/many", tmp_path / "many")
+    assert shelf.add("acme/many", variant="cuda").variant == "cuda"
+    assert hub.starts("gpu-int4/model.onnx.data") == [0]
+    assert hub.starts("cpu-int4/model.onnx.data") == hub.starts("webgpu/model.onnx.data") == []
+    assert [(model.name, model.variant) for model in shelf.installed()] == [("many", "cuda")]
+    shelf.add("acme/many")
+    assert shelf.add("acme/many", variant="qnn").variant == "cpu"
+    assert hub.starts("cpu-int4/model.onnx.data") == [0]
+    assert [build.variant for build in shelf.builds("many")] == ["cpu", "cuda"]
+    shelf.remove("many")
+    assert shelf.builds("many") == []
 
 
 def test_a_folder_needs_no_network(hub, shelf, checkpoint):

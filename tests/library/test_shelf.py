@@ -236,7 +236,7 @@ def name_graph(folder, name):
         (lambda f: (f / "tokenizer_config.json").write_text("{}"), "no chat template"),
         (lambda f: (f / "genai_config.json").write_text("{}"), "describes no decoder"),
         (lambda f: name_graph(f, "../ready/model.onnx"), "not a file inside"),
-        (lambda f: set_option(f, provider_options=[{"cuda": {}}]), "built for cuda"),
+        (lambda f: set_option(f, provider_options=[{"Quantum": {}}]), "built for Quantum"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,12 +1,14 @@
 """The model that chats run on: which one, and its engine, started when first needed."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from earmark import transfer
+from earmark.chat.placement import Placement, Verdict, cpu_build, lacks_cpu_variant
 from earmark.engine.blocks import BlockStore
-from earmark.engine.messages import Engine, Launch, Stop
+from earmark.engine.failover import FailoverEngine
+from earmark.engine.messages import Engine, Launch, Stop, Target
 from earmark.engine.process import EngineProcess
 from earmark.errors import EarmarkError
 from earmark.library import catalog
@@ -35,9 +37,10 @@ class ModelHost:
     ) -> None:
         self.paths, self.settings = paths, settings
         self.shelf = Shelf(paths.models)
+        self.placement = Placement(paths.probes)
         self._start_engine = start_engine
         self._running: RunningModel | None = None
-        self._launch: Launch | None = None
+        self._wanted: object = None
         self._load_seconds = 0.0
         self._notices: list[str] = []
 
@@ -50,7 +53,7 @@ class ModelHost:
         """The loaded model, if it is alive and is the one that the settings ask for."""
         if self._running and self._running.engine.alive:
             chosen = chosen_model(self.shelf, self.settings)
-            if chosen and chosen.name == self._running.name and self._plan(chosen) == self._launch:
+            if chosen and self._want(chosen) == self._wanted:
                 return self._running
         return None
 
@@ -62,7 +65,8 @@ class ModelHost:
         while entry:
             notify(announce(entry))
             try:
-                self.shelf.add(entry.name, report=report)
+                variant = self.placement.variant_for(self.settings.device, stop=lambda: False)
+                self.shelf.add(entry.name, variant=variant, report=report)
                 return
             except HubRefused as refusal:
                 entry = catalog.after(entry.name)
@@ -74,32 +78,28 @@ class ModelHost:
     def load(self, stop: Stop) -> RunningModel:
         if running := self.running:
             return running
-        if self.settings.device not in ("auto", "cpu"):
-            raise EarmarkError(
-                f"This release runs models on the CPU only, not on {self.settings.device}. "
-                "Choose the device auto or cpu."
-            )
         chosen = chosen_model(self.shelf, self.settings)
         if not chosen:
             raise self._missing()
         began = time.perf_counter()
         died = self._running and not self._running.engine.alive
         self.unload()
-        notices = ["The model's process had ended, so it was started again."] if died else []
-        if not transfer.is_current(chosen.folder):
-            from earmark.library.prepare import prepare  # slow to import, and rarely needed
-
+        self._wanted = self._want(chosen)
+        builds = self.shelf.builds(chosen.name)
+        verdict, problems = self.placement.choose(builds, self.settings.device, stop)
+        running = None
+        if verdict:
             try:
-                prepare(chosen.folder)
-            except EarmarkError as error:
-                notices.append(str(error))
-        template = ChatTemplate.load(chosen.folder, chosen.installed)
-        self._launch = self._plan(chosen)
-        engine = self._start_engine(self._launch, stop)
-        self._running = RunningModel(chosen.name, engine, template)
-        self._load_seconds = time.perf_counter() - began
-        self._notices = [*notices, *template.notes, *engine.loaded.notices]
-        return self._running
+                running = self._start_on_device(verdict, builds, stop)
+                notices = [f"{problem} The next device is used." for problem in problems]
+            except EarmarkError as failure:
+                problems.append(_failed(verdict, failure))
+        if not running:
+            running, notices = self._start_on_cpu(builds, problems, stop)
+        self._running, self._load_seconds = running, time.perf_counter() - began
+        self._notices = ["The model's process had ended, so it was started again."] if died else []
+        self._notices += [*notices, *running.template.notes, *running.engine.loaded.notices]
+        return running
 
     def take_news(self) -> tuple[float, list[str]]:
         """The seconds and the notices of a load that no reply has reported yet."""
@@ -126,17 +126,54 @@ class ModelHost:
         if running:
             running.engine.close()
 
-    def _plan(self, model: InstalledModel) -> Launch:
-        settings = self.settings
-        blocks = self.paths.blocks if settings.saved_cache else None
-        return Launch(
-            model.folder,
-            model.fingerprint,
-            settings.context,
-            settings.threads,
+    def _start_on_device(
+        self, verdict: Verdict, builds: Sequence[InstalledModel], stop: Stop
+    ) -> RunningModel:
+        def rescue(failure: EarmarkError, stop: Stop) -> tuple[Engine, str]:
+            on_cpu, notices = self._start_on_cpu(builds, [_failed(verdict, failure)], stop)
+            self._running = replace(on_cpu, engine=engine)
+            return on_cpu.engine, " ".join(notices)
+
+        assert verdict.build
+        running = self._start(verdict.build, verdict.target, stop)
+        engine = FailoverEngine(running.engine, rescue)
+        return replace(running, engine=engine)
+
+    def _start_on_cpu(
+        self, builds: Sequence[InstalledModel], problems: list[str], stop: Stop
+    ) -> tuple[RunningModel, list[str]]:
+        """`problems` say why no other device is used."""
+        if not (build := cpu_build(builds)):
+            raise EarmarkError(" ".join([*problems, lacks_cpu_variant(builds[0])]))
+        notices = [" ".join([*problems, "The model runs on the CPU instead."])] if problems else []
+        if not transfer.is_current(build.folder):
+            from earmark.library.prepare import prepare  # slow to import, and rarely needed
+
+            try:
+                prepare(build.folder)
+            except EarmarkError as error:
+                notices.append(str(error))
+        return self._start(build, None, stop), notices
+
+    def _start(self, build: InstalledModel, target: Target | None, stop: Stop) -> RunningModel:
+        s = self.settings
+        blocks = self.paths.blocks if s.saved_cache else None
+        launch = Launch(
+            build.folder,
+            build.fingerprint,
+            s.context,
+            s.threads,
             blocks,
-            settings.cache_limit_bytes,
+            s.cache_limit_bytes,
+            target,
         )
+        template = ChatTemplate.load(build.folder, build.installed)
+        return RunningModel(build.name, self._start_engine(launch, stop), template)
+
+    def _want(self, model: InstalledModel) -> object:
+        """All that a running engine depends on."""
+        s, builds = self.settings, self.shelf.builds(model.name)
+        return builds, s.device, s.context, s.threads, s.saved_cache, s.cache_limit_bytes
 
     def _missing(self) -> EarmarkError:
         name = self.settings.model
@@ -156,3 +193,8 @@ def chosen_model(shelf: Shelf, settings: Settings) -> InstalledModel | None:
 
 def announce(entry: catalog.Entry) -> str:
     return f"Installing {entry.name}: a download of {format_bytes(entry.download_bytes)}."
+
+
+def _failed(verdict: Verdict, failure: EarmarkError) -> str:
+    assert verdict.target
+    return f"{verdict.target.device} failed. {str(failure).rstrip('.')}."

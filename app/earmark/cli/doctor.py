@@ -3,20 +3,25 @@
 import argparse
 import dataclasses
 import platform
+from collections.abc import Sequence
 from importlib import metadata
 from typing import Any
 
 import psutil
 
 from earmark import transfer
+from earmark.chat.model import chosen_model
+from earmark.chat.placement import Placement
 from earmark.cli.options import Commands, add_command
 from earmark.cli.terminal import Terminal, table
 from earmark.engine.spec import Spec, free_memory, in_pages, tokens_that_fit
+from earmark.engine.trials import download_providers
 from earmark.errors import EarmarkError
+from earmark.library import embedder
 from earmark.library.shelf import InstalledModel, Shelf
 from earmark.paths import Paths
-from earmark.progress import format_bytes
-from earmark.settings import DEVICES
+from earmark.progress import Progress, format_bytes
+from earmark.settings import load_settings
 
 _PACKAGES = ("earmark", "onnxruntime", "onnxruntime-genai", "PySide6-Essentials", "rapidocr")
 
@@ -28,7 +33,13 @@ class PrintVersion(argparse.Action):
 
 
 def register(commands: Commands) -> None:
-    add_command(commands, "doctor", "show versions, folders, memory, devices and models", _doctor)
+    summary = "show versions, folders, memory, devices and models"
+    parser = add_command(commands, "doctor", summary, _doctor)
+    parser.add_argument("--model", metavar="NAME", help="try the devices on this model")
+    parser.add_argument("--again", action="store_true", help="forget what earlier trials found")
+    parser.add_argument(
+        "--get-providers", action="store_true", help="have Windows ML download its providers"
+    )
 
 
 def _doctor(args: argparse.Namespace, terminal: Terminal) -> None:
@@ -36,13 +47,15 @@ def _doctor(args: argparse.Namespace, terminal: Terminal) -> None:
     versions = {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES}
     folders = {name: str(folder) for name, folder in dataclasses.asdict(paths).items()}
     memory = {"total_bytes": psutil.virtual_memory().total, "free_bytes": free_memory()}
-    devices = [_device(name) for name in DEVICES if name != "auto"]
+    devices = _devices(args, paths, terminal)
+    search = "by words and meaning" if embedder.is_installed(paths.models) else "by words alone"
     models = [_model(model) for model in Shelf(paths.models).installed()]
-    sections = {
+    sections: dict[str, Sequence[tuple[str, ...]]] = {
         "Versions": [(name, version or "not installed") for name, version in versions.items()],
         "Folders": list(folders.items()),
         "Memory": [(key.removesuffix("_bytes"), format_bytes(n)) for key, n in memory.items()],
-        "Devices": [(device["name"], device["reason"]) for device in devices],
+        "Search": [(search,)],
+        "Devices": [(device["name"], _status(device), device["reason"]) for device in devices],
         "Models": [(model["name"], model["reason"]) for model in models]
         or [("none installed", "")],
     }
@@ -51,6 +64,7 @@ def _doctor(args: argparse.Namespace, terminal: Terminal) -> None:
             "versions": versions,
             "folders": folders,
             "memory": memory,
+            "search": search,
             "devices": devices,
             "models": models,
         },
@@ -67,10 +81,36 @@ def _version(package: str) -> str | None:
         return None
 
 
-def _device(name: str) -> dict[str, Any]:
-    usable = name == "cpu"
-    reason = "Models run here." if usable else "This release runs models on the CPU only."
-    return {"name": name, "usable": usable, "reason": reason}
+def _devices(args: argparse.Namespace, paths: Paths, terminal: Terminal) -> list[dict[str, Any]]:
+    settings = load_settings(paths.settings).overridden(model=args.model)
+    shelf, placement = Shelf(paths.models), Placement(paths.probes)
+
+    def waiting() -> bool:
+        terminal.progress(Progress("Trying devices"))
+        return False
+
+    if args.get_providers:
+        terminal.notice(f"Windows ML has: {', '.join(download_providers(waiting)) or 'none'}.")
+    if args.again or args.get_providers:
+        placement.forget()
+    model = chosen_model(shelf, settings)
+    if args.model and not model:
+        raise EarmarkError(f"The model {args.model} is not installed.")
+    builds = shelf.builds(model.name) if model else []
+    used, _ = placement.choose(builds, settings.device, waiting)
+    return [
+        {
+            "name": verdict.name,
+            "usable": verdict.usable,
+            "used": verdict.usable and verdict.name == (used.name if used else "cpu"),
+            "reason": verdict.reason,
+        }
+        for verdict in placement.verdicts(builds, waiting)
+    ]
+
+
+def _status(device: dict[str, Any]) -> str:
+    return "in use" if device["used"] else "usable" if device["usable"] else "no"
 
 
 def _model(model: InstalledModel) -> dict[str, Any]:
@@ -80,7 +120,8 @@ def _model(model: InstalledModel) -> dict[str, Any]:
         return {"name": model.name, "context": 0, "saved_cache": False, "reason": str(error)}
     fitting = tokens_that_fit(free_memory() - model.size_bytes, spec.bytes_per_token)
     context = min(spec.context, fitting)
-    obstacle = transfer.obstacle(model.folder)
+    on_cpu = model.variant == "cpu"
+    obstacle = transfer.obstacle(model.folder) if on_cpu else f"it is built for {model.variant}"
     saving = (
         f"Its cache cannot be saved, because {obstacle}." if obstacle else "Its cache is saved."
     )

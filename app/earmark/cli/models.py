@@ -4,14 +4,16 @@ import argparse
 from typing import Any
 
 from earmark.chat.model import announce, chosen_model
+from earmark.chat.placement import Placement
 from earmark.cli.options import Commands, add_command, add_group
 from earmark.cli.terminal import Terminal, table
+from earmark.devices import PROVIDERS
 from earmark.errors import EarmarkError
-from earmark.library import catalog
+from earmark.library import catalog, embedder
 from earmark.library.shelf import Shelf
 from earmark.paths import Paths
 from earmark.progress import format_bytes
-from earmark.settings import change_settings, load_settings
+from earmark.settings import DEVICES, change_settings, load_settings
 
 
 def register(commands: Commands) -> None:
@@ -19,6 +21,7 @@ def register(commands: Commands) -> None:
     add_command(actions, "list", "list the installed models and the catalogue", _list)
     add = add_command(actions, "add", "install a model", _add)
     add.add_argument("source", metavar="SOURCE", help="a catalogue name, repository or folder")
+    add.add_argument("--device", choices=DEVICES, help="take the variant for this device")
     add.add_argument("--name", help="what to call it")
     add.add_argument(
         "--allow-native-code", action="store_true", help="let it load a library of its own"
@@ -39,6 +42,9 @@ def _describe(paths: Paths) -> dict[str, dict[str, Any]]:
         name: {
             "name": name,
             "installed": name in installed,
+            "variants": [build.variant for build in shelf.builds(name)]
+            if name in installed
+            else [],
             "default": name == default,
             "bytes": installed[name].size_bytes
             if name in installed
@@ -52,7 +58,10 @@ def _describe(paths: Paths) -> dict[str, dict[str, Any]]:
 
 
 def _list(args: argparse.Namespace, terminal: Terminal) -> None:
-    models = list(_describe(Paths.locate()).values())
+    paths = Paths.locate()
+    models = list(_describe(paths).values())
+    for reason in Shelf(paths.models).damaged().values():
+        terminal.notice(reason)
     rows = [
         (
             model["name"] + (" (default)" if model["default"] else ""),
@@ -67,15 +76,29 @@ def _list(args: argparse.Namespace, terminal: Terminal) -> None:
 
 def _add(args: argparse.Namespace, terminal: Terminal) -> None:
     paths = Paths.locate()
-    shelf = Shelf(paths.models)
+    if source := embedder.source_of(args.source):
+        embedder.add(paths.models, source, terminal.progress)
+        terminal.result(
+            {"name": embedder.NAME, "installed": True}, f"{embedder.NAME} is installed."
+        )
+        return
+    shelf, variant = Shelf(paths.models), args.device
+    if variant in (None, "auto"):
+        wanted = variant or load_settings(paths.settings).device
+        variant = Placement(paths.probes).variant_for(wanted, stop=lambda: False)
     if (entry := catalog.find(args.source)) and not shelf.find(args.name or entry.name):
         terminal.notice(announce(entry))
     model = shelf.add(
         args.source,
         name=args.name,
+        variant=variant,
         report=terminal.progress,
         allow_native_code=args.allow_native_code,
     )
+    if args.device in PROVIDERS and model.variant != args.device:
+        terminal.notice(
+            f"It has no build of its own for {args.device}, so {model.variant}'s was taken."
+        )
     for note in model.notes:
         terminal.notice(note)
     terminal.result(_describe(paths)[model.name], f"{model.name} is installed.")
@@ -83,7 +106,10 @@ def _add(args: argparse.Namespace, terminal: Terminal) -> None:
 
 def _remove(args: argparse.Namespace, terminal: Terminal) -> None:
     paths = Paths.locate()
-    Shelf(paths.models).remove(args.name)
+    if args.name == embedder.NAME:
+        embedder.remove(paths.models)
+    else:
+        Shelf(paths.models).remove(args.name)
     if load_settings(paths.settings).model == args.name:
         change_settings(paths.settings, model=None)
     terminal.result({"name": args.name, "removed": True}, f"Removed {args.name}.")

@@ -31,11 +31,15 @@ def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
         # Another graph, or another release of the runtime, may round differently.
         model = f"{launch.fingerprint} {transfer.VERSION} cpu {onnxruntime.__version__}"
         archive = Archive(BlockStore(launch.blocks, launch.blocks_limit), model, runtime.spec)
-    loaded = Loaded(context, "cpu", tokenizer.fingerprint, tuple(notices))
+    device = launch.target.device.provider if launch.target else "cpu"
+    loaded = Loaded(context, device, tokenizer.fingerprint, tuple(notices))
     return Session(runtime, tokenizer, context, archive), tokenizer, loaded
 
 
 def _open(launch: Launch) -> tuple[Runtime, str | None]:
+    if target := launch.target:  # its probe has settled what works
+        on_device = OnnxRuntime(launch.folder, launch.threads, prepared=False, target=target)
+        return on_device, f"it runs through {target.device}"
     obstacle = transfer.obstacle(launch.folder)
     if not obstacle:
         try:

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+from earmark.devices import Device
+
 Finish = Literal["stop", "length", "cancelled"]
+Mode = Literal["rewind", "replay", "fresh"]
+"""One live generator that rewinds; one that is replaced to rewind; or a new one for each turn."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,24 @@ Piece = str | Glue | Spoken
 
 
 @dataclass(frozen=True)
+class Ability:
+    """What a probe found to work. Some devices are right only on short prefill slices."""
+
+    mode: Mode = "rewind"
+    longest_slice: int | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """Somewhere other than the plain CPU. A vendor's build is loaded `as_shipped`."""
+
+    device: Device
+    graph: str | None = None
+    as_shipped: bool = False
+    ability: Ability = Ability()
+
+
+@dataclass(frozen=True)
 class Launch:
     """Which model to load, and how. With no `blocks` folder, nothing is saved or restored."""
 
@@ -36,6 +58,7 @@ class Launch:
     threads: int | None = None
     blocks: Path | None = None
     blocks_limit: int | None = None
+    target: Target | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +93,8 @@ class Job:
     sampling: Sampling | None = None
     save: bool = True
     turn_glue: str = ""
+    spoken: int = 0
+    """How many of the last `tokens` are the start of the reply, written by another engine."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +136,8 @@ Stop = Callable[[], bool]
 class Engine(Protocol):
     """One loaded model. It does one thing at a time."""
 
-    loaded: Loaded
+    @property
+    def loaded(self) -> Loaded: ...
 
     @property
     def alive(self) -> bool: ...

@@ -20,8 +20,8 @@ class Pace:
     def slice(self, remaining: int, longest: int) -> int:
         """How many tokens to take next. A small remainder is not left for a pass of its own."""
         size = int(_SLICE_SECONDS / self._slices[-1][1]) if self._slices else _FIRST
-        size = max(_SMALLEST, min(_LARGEST, longest, size - size % 8))
-        return remaining if remaining < size + _SMALLEST else size
+        size = max(_SMALLEST, min(_LARGEST, size - size % 8))
+        return min(remaining if remaining < size + _SMALLEST else size, max(_SMALLEST, longest))
 
     def seconds(self, start: int, end: int) -> float | None:
         """The time to prefill from `start` to `end`. Each token costs more than the one before."""

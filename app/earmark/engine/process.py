@@ -4,11 +4,15 @@ import contextlib
 from collections.abc import Generator, Sequence
 from typing import Any
 
+from earmark.engine import trials
 from earmark.engine.messages import Event, Finished, Job, Launch, Loaded, Piece, Stop
 from earmark.errors import Cancelled, EarmarkError
 from earmark.processes import Channel, Child, Disconnected
 
 _POLL_SECONDS = 0.05
+HANG_SECONDS = 60
+"""How long a device may be silent. The CPU has no limit: it may be slow, but has no driver."""
+_SECONDS_A_TOKEN = 0.05  # on top, where a prompt is read in one call
 
 
 class EngineProcess:
@@ -16,7 +20,8 @@ class EngineProcess:
 
     def __init__(self, launch: Launch, stop: Stop) -> None:
         self._child = Child(_serve)
-        self._busy = False
+        self._busy, self._target = False, launch.target
+        self._silence, self._patience = 0.0, float(trials.PROBE_SECONDS)
         self._send(launch)
         try:
             while (loaded := self._receive(_POLL_SECONDS)) is None:
@@ -41,6 +46,8 @@ class EngineProcess:
 
     def run(self, job: Job, stop: Stop) -> Generator[Event, None, None]:
         self._send(job)
+        whole = len(job.tokens) if self._target and self._target.ability.mode == "fresh" else 0
+        self._patience = HANG_SECONDS + whole * _SECONDS_A_TOKEN
         self._busy, stopping = True, False
         try:
             while self._busy:
@@ -60,7 +67,7 @@ class EngineProcess:
         try:
             with contextlib.suppress(EarmarkError):
                 self._abandon_job()
-                if self.alive:
+                if self.alive and not self._target:
                     self.flush()
         finally:
             self._child.close()
@@ -68,7 +75,7 @@ class EngineProcess:
     def _abandon_job(self) -> None:
         if self._busy and self.alive:
             self._send("stop")
-            while not isinstance(self._receive(None), Finished):
+            while not isinstance(self._receive(_POLL_SECONDS), Finished):
                 pass
         self._busy = False
 
@@ -85,16 +92,20 @@ class EngineProcess:
         try:
             message = self._child.receive(timeout)
         except TimeoutError:
+            self._silence += timeout or 0  # not by the clock, which runs on while a laptop sleeps
+            if self._target and self._silence > self._patience:
+                self._child.close()
+                raise EarmarkError(f"It gave no answer in {self._patience:.0f} seconds.") from None
             return None
         except Disconnected:
-            raise EarmarkError(
-                f"The model stopped ({self._child.cause_of_death()}). "
-                "Your chat is safe; ask again to start it afresh."
-            ) from None
+            advice = "" if self._target else " Your chat is safe; ask again to start it afresh."
+            cause = self._child.cause_of_death()
+            raise EarmarkError(f"The model stopped ({cause}).{advice}") from None
         except KeyboardInterrupt:
             if timeout is None:  # the answer would be taken for that of the next request
                 self._child.close()
             raise
+        self._silence = 0
         if isinstance(message, EarmarkError):
             self._child.close()
             raise message

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +14,29 @@ import onnxruntime_genai as og
 import psutil
 
 from earmark import transfer
+from earmark.devices import PROVIDERS
+from earmark.engine.messages import Ability, Target
+from earmark.engine.plugins import library_of
 from earmark.engine.sampling import Floats
 from earmark.engine.spec import Spec
 
 
 class OnnxRuntime:
-    """A `Runtime` on the CPU. `prepared` picks the graph whose cache can be copied."""
+    """A `Runtime`. `prepared` picks the graph whose cache can be copied, which is for the CPU."""
 
-    def __init__(self, folder: Path, threads: int | None = None, *, prepared: bool) -> None:
-        self.spec = Spec.read(folder)
-        self.rewinds = self.spec.rewinds
+    def __init__(
+        self, folder: Path, threads: int | None, *, prepared: bool, target: Target | None = None
+    ) -> None:
+        ability = target.ability if target else Ability()
+        self.spec = replace(Spec.read(folder), slice_limit=ability.longest_slice)
+        self.appends = ability.mode != "fresh"
+        self.rewinds = self.spec.rewinds and ability.mode == "rewind"
         self.transfers = self._prepared = prepared
         decoder: dict[str, Any] = {"session_options": {"intra_op_num_threads": threads or _cores()}}
         if prepared:
             decoder["filename"] = transfer.GRAPH
+        elif target and target.graph:
+            decoder["filename"] = target.graph
         overlay: dict[str, Any] = {"decoder": decoder}
         if not self.spec.pipeline:
             # Logits are taken at the last token that is not padding, and the padding token is
@@ -35,7 +45,10 @@ class OnnxRuntime:
         # The tiled kernel's rounding depends on where a slice starts, and it is no faster here.
         os.environ["ORT_GQA_DISABLE_FLASH_ATTENTION"] = "1"
         config = og.Config(str(folder))
-        config.clear_providers()
+        if not (target and target.as_shipped):
+            config.clear_providers()
+        if target:
+            _select(config, target)
         config.overlay(json.dumps({"model": overlay}))
         self._model = og.Model(config)
         self._generator: Any = None
@@ -59,9 +72,15 @@ class OnnxRuntime:
         self._generator.append_tokens(np.asarray(tokens, np.int32))
 
     def step(self, token: int) -> None:
-        # Not `generate_next_token`: that counts a token before it is in the cache, and an append
-        # that follows a Stop then leaves a hole there, with no error.
-        self.append([token])
+        if self.appends:
+            self.append([token])
+            return
+        # `generate_next_token` counts a token before it is in the cache, and an append that
+        # follows a Stop then leaves a hole there, with no error. So it is for where none can.
+        forced = np.full_like(self._generator.get_logits(), -1e4)
+        forced[..., token] = 0
+        self._generator.set_logits(forced)
+        self._generator.generate_next_token()
 
     def logits(self) -> Floats:
         return np.asarray(self._generator.get_logits(), np.float32).reshape(-1)
@@ -87,6 +106,16 @@ class OnnxRuntime:
             self.append(tokens)
         finally:
             self._flag[0] = False
+
+
+def _select(config: Any, target: Target) -> None:
+    provider = PROVIDERS[target.device.provider]
+    if library := library_of(provider):
+        og.register_execution_provider_library(provider.runtime_name, library)
+    if not target.as_shipped:
+        config.append_provider(provider.genai_name)
+    if option := provider.kind_option:
+        config.set_provider_option(provider.genai_name, option, target.device.kind.upper())
 
 
 def _cores() -> int:

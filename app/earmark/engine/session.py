@@ -21,6 +21,8 @@ class Runtime(Protocol):
     """A model with at most one generator."""
 
     spec: Spec
+    appends: bool
+    """False where a generator takes one prompt, in one piece, and then only sampled tokens."""
     rewinds: bool
     transfers: bool
 
@@ -72,7 +74,9 @@ class Session:
             archive.begin(job)
             yield archive.holding(tokens)
         reason: Finish = "stop"
-        if not job.sampling and self._tokens[: len(tokens)] == tokens:
+        if not self._runtime.appends:
+            reason = (yield from self._run_afresh(job, stop)) if job.sampling else "stop"
+        elif not job.sampling and self._tokens[: len(tokens)] == tokens:
             # Reading ahead has nothing to add, and what follows may yet be of use.
             yield Reading(len(tokens), 0, 0, 0)
             self._due = len(tokens)
@@ -91,6 +95,16 @@ class Session:
         """Between jobs: save what the last one left unsaved."""
         if self._archive:
             self._archive.settle(self._tokens[: self._due], self._runtime.copy_out, stop)
+
+    def _run_afresh(self, job: Job, stop: Stop) -> Generator[Event, None, Finish]:
+        assert job.sampling
+        self._tokens = list(job.tokens)
+        self._capacity = min(self._context, len(self._tokens) + job.sampling.max_tokens + 1)
+        yield Reading(0, 0, 0, len(self._tokens))
+        self._runtime.start(self._capacity)
+        self._runtime.append(self._tokens)
+        yield Reading(0, 0, len(self._tokens), 0)
+        return (yield from self._reply(job, stop))
 
     def _make_equal(self, tokens: list[int], stop: Stop, *, for_logits: bool) -> Iterator[Reading]:
         # Logits come only from running the model, so a reply needs its last token computed.
@@ -173,6 +187,8 @@ class Session:
         assert job.sampling
         sampler, speller = Sampler(job.sampling), self._tokenizer.speller()
         ends = self._runtime.spec.end_tokens | self._tokenizer.turn_tokens(job.turn_glue)
+        for token in job.tokens[len(job.tokens) - job.spoken :]:
+            speller.add(token)  # how a token is spelled can depend on the one before
         for _ in range(job.sampling.max_tokens):
             if stop():
                 return "cancelled"

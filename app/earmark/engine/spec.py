@@ -28,6 +28,7 @@ class Spec:
     end_tokens: frozenset[int]
     rewinds: bool = True
     pipeline: bool = False
+    slice_limit: int | None = None
 
     @classmethod
     def read(cls, folder: Path) -> "Spec":
@@ -65,7 +66,7 @@ class Spec:
 
     def longest_slice(self, capacity: int) -> int:
         """Attention scores each token of a slice against every position, for every head."""
-        return _SCORE_BYTES // (self.query_heads * capacity * 4)
+        return min(_SCORE_BYTES // (self.query_heads * capacity * 4), self.slice_limit or capacity)
 
     def block_shape(self, tokens: int) -> tuple[int, ...]:
         return (2 * self.layers, 1, self.heads, tokens, self.head_size)

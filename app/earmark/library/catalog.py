@@ -2,7 +2,7 @@
 
 import functools
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import resources
 
 DEFAULT = "qwen3-1.7b"
@@ -24,6 +24,8 @@ class Entry:
     context: int
     cache_bytes_per_token: int
     summary: str
+    device_folders: dict[str, str] = field(default_factory=dict, hash=False)
+    """The places of its variants for other devices."""
 
     @property
     def installed_bytes(self) -> int:

@@ -7,10 +7,12 @@ from typing import Any
 
 import onnx_ir as ir
 
+from earmark.devices import HALF_GRAPH
 from earmark.errors import EarmarkError
 from earmark.library import layout
 from earmark.library.architecture import Architecture, read_architecture
 from earmark.library.graph import build_graph
+from earmark.library.half import halve
 from earmark.library.jsonfile import read_object, read_tokenizer
 from earmark.library.safetensors import list_tensors
 from earmark.library.weights import Precision, Weights
@@ -31,6 +33,8 @@ def convert(
             model = build_graph(architecture, weights)
             weights.finish()
         ir.save(model, out / layout.GRAPH)
+        halve(model)
+        ir.save(model, out / HALF_GRAPH)
         for name in (*layout.TOKENIZER_FILES, *layout.LICENCE_FILES):
             if (checkpoint / name).is_file():
                 shutil.copyfile(checkpoint / name, out / name)

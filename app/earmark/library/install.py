@@ -46,24 +46,28 @@ def _from_hub(repository: Repository, job: Job, report: Report) -> None:
     from earmark.library import download  # adding a folder loads no network code
 
     revision, listing = download.list_files(repository)
-    selection = layout.select(listing, str(repository), repository.folder)
+    selection = layout.select(listing, str(repository), repository.folder, job.variant)
+    if not selection.ready_made and selection.variant in job.present:
+        return
     files = {name: listing[selection.path_in_source(name)] for name in selection.files}
     transfer = download.Download(files, job.downloads, f"Downloading {job.name}", report)
     converted = 0 if selection.ready_made else int(transfer.total * CONVERTED_SHARE)
     _check_space(job, transfer.total - transfer.done + converted)
     transfer.fetch(name for name in files if name in layout.DESCRIPTIONS)
     with _discarded_if_unusable(job.downloads):
-        _check_descriptions(job.downloads, selection, job)
+        selection = _check_descriptions(job.downloads, selection, job)
+    if selection.variant in job.present:
+        return
     transfer.fetch(name for name in files if name not in layout.DESCRIPTIONS)
     with _discarded_if_unusable(job.downloads):
         if selection.ready_made:
             # Finished where it lies, so that stopping now does not cost the download.
-            _finish(job.downloads, job, selection.notes, revision, report)
+            _finish(job.downloads, job, selection, revision, report)
             job.staging.rmdir()
             job.downloads.rename(job.staging)
         else:
             _convert(job.downloads, job, report)
-            _finish(job.staging, job, selection.notes, revision, report)
+            _finish(job.staging, job, selection, revision, report)
 
 
 @contextlib.contextmanager
@@ -78,10 +82,10 @@ def _discarded_if_unusable(downloads: Path) -> Iterator[None]:
 
 
 def _from_folder(source: Path, job: Job, report: Report) -> None:
-    selection = layout.select(list(_files_under(source)), str(source))
+    selection = layout.select(list(_files_under(source)), str(source), variant=job.variant)
     folder = source / selection.folder
     size = sum((folder / name).stat().st_size for name in selection.files)
-    _check_descriptions(folder, selection, job)
+    selection = _check_descriptions(folder, selection, job)
     if selection.ready_made:
         readymade.check_graphs(folder)
         _check_space(job, size)
@@ -96,17 +100,19 @@ def _from_folder(source: Path, job: Job, report: Report) -> None:
     else:
         _check_space(job, int(size * CONVERTED_SHARE))
         _convert(folder, job, report)
-    _finish(job.staging, job, selection.notes, None, report)
+    _finish(job.staging, job, selection, None, report)
 
 
-def _check_descriptions(folder: Path, selection: layout.Selection, job: Job) -> None:
-    """Refuse what the small files rule out, before the long part begins."""
+def _check_descriptions(folder: Path, selection: layout.Selection, job: Job) -> layout.Selection:
+    """Refuse what the small files rule out, before the long part begins, and learn the variant."""
     if selection.ready_made:
         readymade.check_config(folder, allow_native_code=job.allow_native_code)
+        selection = replace(selection, variant=readymade.variant_of(folder) or selection.variant)
     else:
         read_architecture(folder)
     read_tokenizer(folder)
     check_template(folder)
+    return selection
 
 
 def _check_space(job: Job, needed: int) -> None:
@@ -127,14 +133,15 @@ def _convert(checkpoint: Path, job: Job, report: Report) -> None:
 
 
 def _finish(
-    folder: Path, job: Job, notes: tuple[str, ...], revision: str | None, report: Report
+    folder: Path, job: Job, selection: layout.Selection, revision: str | None, report: Report
 ) -> None:
     from earmark.library.prepare import prepare
 
     report(Progress(f"Finishing {job.name}"))
-    notes += check_template(folder)
+    notes = selection.notes + check_template(folder)
     fingerprint = _fingerprint([*readymade.check_graphs(folder), folder / layout.TOKENIZER])
-    prepare(folder)
+    if selection.variant == "cpu":
+        prepare(folder)
     model = InstalledModel(
         name=job.name,
         folder=folder,
@@ -144,6 +151,7 @@ def _finish(
         size_bytes=sum((folder / name).stat().st_size for name in _files_under(folder)),
         context=readymade.context_length(folder),
         notes=notes,
+        variant=selection.variant,
     )
     write_manifest(model, revision)
     # Otherwise a power cut could keep the rename that follows and lose the content.

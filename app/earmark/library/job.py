@@ -5,6 +5,7 @@ stopped at once, even while it waits on a silent server.
 """
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,12 @@ class Job:
     downloads: Path
     staging: Path
     allow_native_code: bool
+    variant: str = "cpu"
+    """The one to take, if the source has it."""
+    present: frozenset[str] = frozenset()
+    """Variants that need no fetching. If the source comes down to one, nothing is staged."""
+    steps: "Callable[[Job, Report], None] | None" = None
+    """What the child runs, if not the install of a chat model."""
 
 
 def run_job(job: Job, report: Report) -> None:
@@ -72,7 +79,8 @@ def _serve(channel: Channel) -> None:
             label, sent = progress.label, time.monotonic()
 
     try:
-        install(channel.receive(), report)
+        job = channel.receive()
+        (job.steps or install)(job, report)
     except EarmarkError as error:
         channel.send(error)
     else:

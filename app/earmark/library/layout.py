@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from earmark.devices import PROVIDERS
 from earmark.errors import EarmarkError
 
 GENAI_CONFIG = "genai_config.json"
@@ -25,9 +26,7 @@ LICENCE_FILES = ("LICENSE", "LICENSE.md", "LICENSE.txt", "NOTICE")
 DESCRIPTIONS = (GENAI_CONFIG, CHECKPOINT_CONFIG, GENERATION_CONFIG, SHARD_INDEX, *TOKENIZER_FILES)
 """The small files that tell whether a model is usable, before its weights are fetched."""
 
-_OTHER_DEVICES = frozenset(
-    {"cuda", "directml", "dml", "gpu", "npu", "openvino", "qnn", "ryzenai", "trt", "webgpu"}
-)
+_OTHER_DEVICES = {"npu", *PROVIDERS, *(w for p in PROVIDERS.values() for w in p.folder_words)}
 _OTHER_FORMATS = (".safetensors", ".gguf", ".pt", ".pth", ".h5", ".msgpack")
 
 
@@ -39,21 +38,27 @@ class Selection:
     files: tuple[str, ...]
     ready_made: bool
     notes: tuple[str, ...] = ()
+    variant: str = "cpu"
 
     def path_in_source(self, file: str) -> str:
         return str(PurePosixPath(self.folder, file))
 
 
-def select(paths: Collection[str], source: str, folder: str = "") -> Selection:
-    """Pick the ready-made CPU variant under `folder` if there is one, or else the checkpoint."""
+def select(
+    paths: Collection[str], source: str, folder: str = "", variant: str = "cpu"
+) -> Selection:
+    """Pick under `folder` the ready-made `variant`, or else the CPU's, or else the checkpoint."""
     files = _under(folder, paths)
     variants = sorted(
         file.removesuffix(GENAI_CONFIG).rstrip("/")
         for file in files
         if PurePosixPath(file).name == GENAI_CONFIG
     )
-    if for_cpu := sorted((v for v in variants if _suits_cpu(v)), key=_preference):
-        chosen, *others = for_cpu
+    suitable = [v for v in variants if _is_for(f"{folder}/{v}", variant)]
+    if not suitable:
+        suitable, variant = [v for v in variants if _suits_cpu(v)], "cpu"
+    if suitable:
+        chosen, *others = sorted(suitable, key=_preference)
         nested = tuple(f"{v}/" for v in _under(chosen, variants) if v)
         wanted = tuple(
             file
@@ -63,10 +68,11 @@ def select(paths: Collection[str], source: str, folder: str = "") -> Selection:
             and not file.endswith(_OTHER_FORMATS)
         )
         note = (
-            f"Of its CPU variants, {chosen or 'the top folder'} was taken, not {', '.join(others)}."
+            f"Of its {variant.upper()} variants, {chosen or 'the top folder'} was taken, "
+            f"not {', '.join(others)}."
         )
         place = "/".join(part for part in (folder, chosen) if part)
-        return Selection(place, wanted, True, (note,) if others else ())
+        return Selection(place, wanted, True, (note,) if others else (), variant)
 
     shards = [file for file in files if re.fullmatch(r"[^/]+\.safetensors", file)]
     if CHECKPOINT_CONFIG in files and (SINGLE_SHARD in files or SHARD_INDEX in files):
@@ -77,7 +83,10 @@ def select(paths: Collection[str], source: str, folder: str = "") -> Selection:
         return Selection(folder, (*small, *shards), False)
 
     if variants:
-        raise EarmarkError(f"{source} has no variant for the CPU, only {', '.join(variants)}.")
+        raise EarmarkError(
+            f"{source} has no variant for the CPU, only {', '.join(variants)}. "
+            "Name one of those folders, or its device."
+        )
     if shards:
         lacking = SHARD_INDEX if CHECKPOINT_CONFIG in files else CHECKPOINT_CONFIG
         raise EarmarkError(f"{source} has safetensors files but no {lacking}.")
@@ -97,6 +106,14 @@ def _under(folder: str, paths: Collection[str]) -> list[str]:
 
 def _words(variant: str) -> set[str]:
     return set(re.split(r"[^a-z0-9]+", variant.lower()))
+
+
+def _is_for(folder: str, variant: str) -> bool:
+    """A word such as "gpu" counts only where the folder names no other provider."""
+    words = _words(folder)
+    if variant not in PROVIDERS or variant in words:
+        return variant != "cpu" and variant in words
+    return not words & set(PROVIDERS) and bool(words & set(PROVIDERS[variant].folder_words))
 
 
 def _suits_cpu(variant: str) -> bool:

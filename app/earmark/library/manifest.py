@@ -16,11 +16,16 @@ from earmark.library.layout import MANIFEST
 from earmark.paths import write_atomically
 
 FORMAT = 1
+VARIANT_MARK = "@"
+"""The CPU variant is in the folder `<name>`, and any other in `<name>@<variant>`."""
 
 
 @dataclass(frozen=True)
 class InstalledModel:
-    """`source` is a repository or a folder; `fingerprint` hashes graph, weights and tokenizer."""
+    """One variant of a model: "cpu", or the name of the provider that it was built for.
+
+    `source` is a repository or a folder; `fingerprint` hashes graph, weights and tokenizer.
+    """
 
     name: str
     folder: Path
@@ -30,6 +35,7 @@ class InstalledModel:
     size_bytes: int
     context: int
     notes: tuple[str, ...]
+    variant: str = "cpu"
 
 
 def write_manifest(model: InstalledModel, revision: str | None) -> None:
@@ -46,7 +52,7 @@ def write_manifest(model: InstalledModel, revision: str | None) -> None:
         "revision": revision,
         "installed": model.installed.isoformat(),
         "notes": model.notes,
-        "variants": {"cpu": variant},
+        "variants": {model.variant: variant},
     }
     write_atomically(model.folder / MANIFEST, json.dumps(record, indent=2).encode())
 
@@ -55,10 +61,11 @@ def read_manifest(folder: Path) -> InstalledModel:
     try:
         record = read_object(folder / MANIFEST)
         if record["format"] <= FORMAT:
-            variant = record["variants"]["cpu"]
+            kind = "cpu" if "cpu" in record["variants"] else min(record["variants"])
+            variant = record["variants"][kind]
             place = variant["folder"]
             return InstalledModel(
-                name=folder.name,
+                name=folder.name.partition(VARIANT_MARK)[0],
                 folder=folder if place == "." else inside(folder, place, MANIFEST),
                 source=str(record["source"]),
                 fingerprint=str(variant["fingerprint"]),
@@ -66,6 +73,7 @@ def read_manifest(folder: Path) -> InstalledModel:
                 size_bytes=int(variant["size_bytes"]),
                 context=int(variant["context"]),
                 notes=tuple(record["notes"]),
+                variant=kind,
             )
     except (EarmarkError, KeyError, TypeError, ValueError) as error:
         raise EarmarkError(

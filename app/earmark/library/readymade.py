@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from earmark.devices import provider_called
 from earmark.errors import EarmarkError
 from earmark.library.filenames import inside
 from earmark.library.jsonfile import read_object
@@ -19,10 +20,19 @@ def check_config(folder: Path, *, allow_native_code: bool) -> None:
                 f"The model's {GENAI_CONFIG} names a custom_ops_library, {value!r}: a program that "
                 "would run with your rights. Allow native code only if you trust its publisher."
             )
-        if key == "provider_options" and isinstance(value, list):
-            names = [name for options in value if isinstance(options, dict) for name in options]
-            if others := [name for name in names if name.lower() != "cpu"]:
-                raise EarmarkError(f"The model is built for {others[0]}. Add its CPU variant.")
+
+
+def variant_of(folder: Path) -> str | None:
+    """The provider that the config names, if any."""
+    lists = (v for key, v in _settings(folder) if key == "provider_options" and isinstance(v, list))
+    names = (
+        name for each in lists for options in each if isinstance(options, dict) for name in options
+    )
+    if not (name := next((name for name in names if name.lower() != "cpu"), None)):
+        return None
+    if not (provider := provider_called(name)):
+        raise EarmarkError(f"The model is built for {name}, which Earmark does not support.")
+    return provider.name
 
 
 def context_length(folder: Path) -> int:

@@ -1,16 +1,19 @@
-"""The installed models: one folder each, which appears and disappears in a single rename."""
+"""The installed models: one folder a variant, which appears and disappears in a single rename."""
 
 import contextlib
 import logging
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from earmark.devices import PROVIDERS
 from earmark.errors import EarmarkError
+from earmark.library import embedder
 from earmark.library.job import Job, run_job
 from earmark.library.layout import MANIFEST
-from earmark.library.manifest import InstalledModel, read_manifest
-from earmark.library.sources import HubRefused, Repository, is_valid_name, resolve
+from earmark.library.manifest import VARIANT_MARK, InstalledModel, read_manifest
+from earmark.library.sources import HubRefused, Repository, Source, is_valid_name, resolve
 from earmark.paths import make_private
 from earmark.progress import Progress, Report, ignore
 
@@ -28,7 +31,7 @@ class Shelf:
         models = []
         for name in self._names():
             try:
-                models.append(read_manifest(self.folder / name))
+                models += self.builds(name)[:1]
             except EarmarkError as error:
                 _log.warning("%s", error)
         return models
@@ -38,59 +41,63 @@ class Shelf:
         reasons = {}
         for name in self._names():
             try:
-                read_manifest(self.folder / name)
+                self.builds(name)
             except EarmarkError as error:
                 reasons[name] = str(error)
         return reasons
 
     def unfinished(self) -> list[str]:
         """The names whose download was begun and can go on."""
-        return sorted(path.parent.name for path in (self.folder / ".partial").glob("*/download"))
+        return sorted({path.parent.name for path in self.folder.glob(".partial/*/download*")})
 
     def find(self, name: str) -> InstalledModel | None:
         """Raises if the model is here but damaged, so that it is not taken for missing."""
-        return read_manifest(self.folder / name) if self._holds(name) else None
+        return next(iter(self.builds(name)), None)
+
+    def builds(self, name: str) -> list[InstalledModel]:
+        """Each installed variant of a model, the CPU's first."""
+        return [read_manifest(folder) for folder in self._folders(name)]
 
     def add(
         self,
         source: str,
         *,
         name: str | None = None,
+        variant: str = "cpu",
         report: Report = ignore,
         allow_native_code: bool = False,
     ) -> InstalledModel:
-        """Install a catalogue name, a repository or a folder.
+        """Install a catalogue name, a repository or a folder: its `variant`, or what it has.
 
         A repository that is already installed is not fetched again. A folder is read again, and
         replaces the earlier copy if it has changed.
         """
-        origin, usual_name = resolve(source)
+        origin, usual_name = resolve(source, variant)
         name = usual_name if name is None else name
         _check_name(name)
         if isinstance(origin, Path) and self.folder.resolve().is_relative_to(origin):
             raise EarmarkError(f"{origin} holds Earmark's own models. Give one model's folder.")
         with self._lock(name, report):
-            present = self.find(name)
-            if present and present.source != str(origin):
-                raise EarmarkError(
-                    f"A model named {name} is already installed, from {present.source}. "
-                    "Remove it first, or choose another name."
-                )
-            if present and isinstance(origin, Repository):
-                return present
-            if not present and (self.folder / name).exists():
-                raise EarmarkError(
-                    f"{self.folder / name} is in the way, and Earmark did not put it there. "
-                    "Move it, or choose another name."
-                )
+            same = [build for build in self.builds(name) if build.source == str(origin)]
+            fetched = {build.variant: build for build in same if isinstance(origin, Repository)}
+            if variant in fetched:
+                return fetched[variant]
+            if isinstance(origin, Repository):  # better refused before a download than after
+                self._occupant(name, variant, origin)
             work = self._work_folder(name)
-            job = Job(origin, name, work / "download", work / "staging", allow_native_code)
+            downloads = work / _folder_name("download", variant)
+            job = Job(
+                origin,
+                name,
+                downloads,
+                work / "staging",
+                allow_native_code,
+                variant,
+                frozenset(fetched),
+            )
             try:
                 run_job(job, report)
-                staged = read_manifest(job.staging)
-                if not present or present.fingerprint != staged.fingerprint:
-                    self._take_down(name)
-                    job.staging.rename(self.folder / name)
+                model = self._put_up(job) if (job.staging / MANIFEST).exists() else same[0]
             except BaseException:
                 # What was downloaded stays, for the next attempt to go on from.
                 shutil.rmtree(job.staging, ignore_errors=True)
@@ -98,36 +105,68 @@ class Shelf:
                     work.rmdir()
                 raise
             shutil.rmtree(work)
-            return read_manifest(self.folder / name)
+        if isinstance(origin, Repository) and model not in same:
+            return replace(model, notes=model.notes + embedder.add_if_missing(self.folder, report))
+        return model
 
     def remove(self, name: str) -> None:
-        """Delete the model, and any unfinished download of it."""
+        """Delete the model's variants, and any unfinished download of it."""
         _check_name(name)
         work = self._work_folder(name)
-        if not self._holds(name) and not work.exists():
+        if not self._folders(name) and not work.exists():
             raise EarmarkError(f"No model named {name} is installed.")
 
         def refuse_to_wait(progress: Progress) -> None:
             raise EarmarkError(f"{name} is being installed. Stop that first.")
 
         with self._lock(name, refuse_to_wait):
-            self._take_down(name)
+            for folder in self._folders(name):
+                self._take_down(name, folder)
             if work.exists():
                 shutil.rmtree(work)
 
-    def _take_down(self, name: str) -> None:
-        """Move the model among the work files, so that it is never seen half deleted."""
-        if self._holds(name):
-            old = make_private(self._work_folder(name)) / "old"
-            shutil.rmtree(old, ignore_errors=True)
-            (self.folder / name).rename(old)
+    def _put_up(self, job: Job) -> InstalledModel:
+        staged = read_manifest(job.staging)
+        place = self.folder / _folder_name(job.name, staged.variant)
+        present = self._occupant(job.name, staged.variant, job.source)
+        if not present or present.fingerprint != staged.fingerprint:
+            if present:
+                self._take_down(job.name, place)
+            job.staging.rename(place)
+        return read_manifest(place)
+
+    def _occupant(self, name: str, variant: str, origin: Source) -> InstalledModel | None:
+        """The earlier install from `origin`, if any. Raises if something else is in its place."""
+        place = self.folder / _folder_name(name, variant)
+        if not place.exists():
+            return None
+        if not (place / MANIFEST).is_file():
+            raise EarmarkError(
+                f"{place} is in the way, and Earmark did not put it there. "
+                "Move it, or choose another name."
+            )
+        if (present := read_manifest(place)).source != str(origin):
+            raise EarmarkError(
+                f"A model named {name} is already installed, from {present.source}. "
+                "Remove it first, or choose another name."
+            )
+        return present
+
+    def _take_down(self, name: str, folder: Path) -> None:
+        """Move a variant among the work files, so that it is never seen half deleted."""
+        old = make_private(self._work_folder(name)) / "old"
+        shutil.rmtree(old, ignore_errors=True)
+        folder.rename(old)
 
     def _names(self) -> list[str]:
-        folders = (manifest.parent for manifest in self.folder.glob(f"*/{MANIFEST}"))
-        return sorted(folder.name for folder in folders if is_valid_name(folder.name))
+        folders = (manifest.parent.name for manifest in self.folder.glob(f"*/{MANIFEST}"))
+        return sorted(filter(is_valid_name, {name.partition(VARIANT_MARK)[0] for name in folders}))
 
-    def _holds(self, name: str) -> bool:
-        return is_valid_name(name) and (self.folder / name / MANIFEST).is_file()
+    def _folders(self, name: str) -> list[Path]:
+        if not is_valid_name(name):
+            return []
+        folders = (self.folder / _folder_name(name, variant) for variant in ("cpu", *PROVIDERS))
+        return [folder for folder in folders if (folder / MANIFEST).is_file()]
 
     def _work_folder(self, name: str) -> Path:
         return self.folder / ".partial" / name
@@ -151,6 +190,10 @@ class Shelf:
             ) from error
         finally:
             lock.release()
+
+
+def _folder_name(name: str, variant: str) -> str:
+    return name if variant == "cpu" else f"{name}{VARIANT_MARK}{variant}"
 
 
 def _check_name(name: str) -> None:

@@ -33,10 +33,11 @@ class Repository:
 Source = Repository | Path
 
 
-def resolve(text: str) -> tuple[Source, str]:
+def resolve(text: str, variant: str = "cpu") -> tuple[Source, str]:
     """What the user means by `text`, and the name that suits it."""
     if entry := catalog.find(text):
-        return Repository(entry.repository, entry.revision, entry.folder), entry.name
+        folder = entry.device_folders.get(variant, entry.folder)
+        return Repository(entry.repository, entry.revision, folder), entry.name
     path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for an unknown user)
     # os.path answers False for a name that is too long or not permitted, where Path raises.
     if text and os.path.isdir(path):  # noqa: PTH112
@@ -57,7 +58,7 @@ def resolve(text: str) -> tuple[Source, str]:
     repository = Repository(match[1], match[2] or "main", match[3].strip("/"))
     for entry in catalog.entries():
         if repository == Repository(entry.repository):
-            return resolve(entry.name)
+            return resolve(entry.name, variant)
     return repository, _name_from(repository.id.partition("/")[2])
 
 

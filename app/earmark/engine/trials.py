@@ -1,0 +1,81 @@
+"""Asks questions about devices in a child with a time limit, as a driver may hang or crash."""
+
+import importlib
+import importlib.util
+from collections.abc import Callable
+from importlib import metadata
+from typing import Any
+
+from earmark.devices import PROVIDERS, Device
+from earmark.engine.messages import Ability, Launch, Stop
+from earmark.errors import Cancelled, EarmarkError
+from earmark.processes import Channel, Child, Disconnected
+
+PROBE_SECONDS = 600
+"""An NPU compiles the model when it first loads it, which can take minutes."""
+_SURVEY_SECONDS = 60
+_DOWNLOAD_SECONDS = 3600
+_TICK = 0.05
+
+
+def find_devices(provider: str, stop: Stop) -> list[Device] | None:
+    """The hardware that a provider can use, or None if it is not installed."""
+    plugin = PROVIDERS[provider].plugin
+    packages = (plugin, "windowsml") if plugin else ("windowsml",)
+    if _is_cpu_build() and not any(map(importlib.util.find_spec, packages)):
+        return None  # the usual case costs no process
+    devices: list[Device] | None = _ask("plugins.find_devices", [provider], _SURVEY_SECONDS, stop)
+    return devices
+
+
+def probe(launch: Launch, stop: Stop) -> Ability:
+    ability: Ability = _ask("probe.probe_launch", [launch], PROBE_SECONDS, stop)
+    return ability
+
+
+def download_providers(stop: Stop) -> list[str]:
+    if not importlib.util.find_spec("windowsml"):
+        raise EarmarkError("This needs Windows ML: on Windows 11, pip install windowsml.")
+    return list(_ask("plugins.download_from_windows_ml", [], _DOWNLOAD_SECONDS, stop))
+
+
+def _is_cpu_build() -> bool:
+    try:
+        return all(map(metadata.version, ("onnxruntime", "onnxruntime-genai")))
+    except metadata.PackageNotFoundError:
+        return False
+
+
+def _ask(function: str, arguments: list[Any], seconds: float, stop: Stop) -> Any:
+    child = Child(_serve)
+    try:
+        child.send((function, arguments))
+        # Counted in ticks, not by the clock, so that a laptop's sleep does not use the time up.
+        for _ in range(int(seconds / _TICK)):
+            if stop():
+                raise Cancelled
+            try:
+                answer = child.receive(_TICK)
+            except TimeoutError:
+                continue
+            if isinstance(answer, EarmarkError):
+                raise answer
+            return answer
+        raise EarmarkError(f"It gave no answer in {seconds:g} seconds.")
+    except Disconnected:
+        raise EarmarkError(f"Its process stopped ({child.cause_of_death()}).") from None
+    finally:
+        child.close()
+
+
+def _serve(channel: Channel) -> None:
+    # Sent by name, because importing these functions loads the runtime.
+    name, arguments = channel.receive()
+    module, _, attribute = name.partition(".")
+    try:
+        function: Callable[..., Any] = getattr(
+            importlib.import_module(f"earmark.engine.{module}"), attribute
+        )
+        channel.send(function(*arguments))
+    except Exception as error:
+        channel.send(EarmarkError(str(error).strip().partition("\n")[0] or repr(error)))
