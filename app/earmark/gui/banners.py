@@ -30,6 +30,7 @@ class Banners(QFrame):
     def __init__(self) -> None:
         super().__init__()
         self._shown: dict[str, Banner] = {}
+        self._closable: set[str] = set()
         self._stack = column(gap=6)
         self.setLayout(self._stack)
         self.hide()
@@ -50,6 +51,7 @@ class Banners(QFrame):
         if text:
             banner = self._shown[subject] = Banner(text, tone, steps)
             if closable:
+                self._closable.add(subject)
                 close = button("", lambda: self.drop(subject), "flat", "close", "Dismiss")
                 banner.line.addWidget(close)
             self._stack.addWidget(banner)
@@ -59,6 +61,11 @@ class Banners(QFrame):
         if banner := self._shown.pop(subject, None):
             discard(banner)
         self.setVisible(bool(self._shown))
+
+    def dismiss(self) -> None:
+        """Take away those that the user could close."""
+        for subject in self._closable & self._shown.keys():
+            self.drop(subject)
 
     def clear(self) -> None:
         for subject in list(self._shown):

@@ -98,11 +98,12 @@ class ChatPage(QFrame):
         return False
 
     def _lay_out(self) -> None:
-        self._shelf = readable(row(self.chips), (28, 12, 28, 4))
+        self._shelf = frame(row(self.chips, margins=(16, 0, 16, 10)))
         foot = readable(column(self.banners, self.activity, self.composer), (28, 4, 28, 18))
-        stack = column(self.header, self._shelf, self.transcript, self.welcome, foot, gap=0)
-        stack.setStretch(2, 1)
+        rule = frame(name="rule")
+        stack = column(self.header, self._shelf, rule, self.transcript, self.welcome, foot, gap=0)
         stack.setStretch(3, 1)
+        stack.setStretch(4, 1)
         split = QSplitter(childrenCollapsible=False, handleWidth=1)
         split.addWidget(frame(stack))
         split.addWidget(self.pane)
@@ -182,7 +183,8 @@ class ChatPage(QFrame):
         last = turns[-1].dropped if turns else 0
         self.transcript.mark_memory(outlook.coverage.dropped_turns if outlook else last)
         details: Steps = {"Details": self.pane.show_list}
-        shortfall = describe_shortfall(outlook, attachments)
+        replies = (turn.reply for turn in reversed(turns))
+        shortfall = describe_shortfall(outlook, attachments, next(filter(None, replies), None))
         self.banners.say("coverage", shortfall, "warning", details, closable=False)
         remedies: Steps = {
             "Try again": readiness.look_again,
@@ -202,8 +204,7 @@ class ChatPage(QFrame):
 
     def _sent(self) -> None:
         self._displaced = None
-        for subject in ("hint", "removed", "files"):
-            self.banners.drop(subject)
+        self.banners.dismiss()
         self.transcript.scroll_to_end()
         self.composer.editor.setFocus()
 

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from earmark.gui.theme import set_icon
+from earmark.gui.theme import restyle, set_icon
 from earmark.progress import Progress, format_bytes, format_seconds
 
 READABLE_WIDTH = 760
@@ -65,6 +65,17 @@ def button(
     if act:
         made.clicked.connect(lambda: act())
     return made
+
+
+def fold(text: str, content: QWidget) -> QFrame:
+    """The content, hidden behind a button until it is asked for."""
+    handle = button(text, None, "flat", "right")
+    handle.setCheckable(True)
+    handle.toggled.connect(content.setVisible)
+    handle.toggled.connect(lambda shown: set_icon(handle, "down" if shown else "right"))
+    folded = frame(column(row(handle, None), content, gap=2))
+    content.hide()
+    return folded
 
 
 def without_mnemonics(text: str) -> str:
@@ -191,6 +202,14 @@ class Scroller(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.viewport().setObjectName("clear")
         self.setWidget(content)
+        content.setAutoFillBackground(False)
+        # The bar keeps its room even when it is not needed, so that nothing shifts as text grows.
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.verticalScrollBar().rangeChanged.connect(self._show_bar)
+        self._show_bar(0, 0)
+
+    def _show_bar(self, _least: int, most: int) -> None:
+        restyle(self.verticalScrollBar(), "idle", not most)
 
 
 def discard(widget: QWidget) -> None:

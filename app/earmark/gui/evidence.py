@@ -13,7 +13,7 @@ from earmark.chat.reply import (
     describe_place,
     describe_work,
 )
-from earmark.gui.controls import Elided, Tile, column, counted, glyph, label, row, set_tip
+from earmark.gui.controls import Elided, Tile, column, counted, fold, glyph, label, row, set_tip
 
 _HOW = {
     "whole": "read whole",
@@ -22,6 +22,7 @@ _HOW = {
     "none": "not read",
 }
 _MOST_NAMED = 3
+_LONGEST_NOTE = 240
 
 
 class Evidence(QFrame):
@@ -35,10 +36,11 @@ class Evidence(QFrame):
         if reply.sources:
             parts.append(label("Found in the document", "small"))
             parts += [_source_tile(source, open_source) for source in reply.sources]
-        notes = describe_coverage(reply.coverage)
-        if notes:
-            parts.append(label(first_few(notes, "\n"), "warning", wrap=True))
-            set_tip(parts[-1], first_few(notes, "\n", 40))
+        if notes := "\n".join(describe_coverage(reply.coverage)):
+            if len(notes) > _LONGEST_NOTE:
+                parts.append(fold("What was not read whole", label(notes, "small", wrap=True)))
+            else:
+                parts.append(label(notes, "warning", wrap=True))
         parts += [label(notice, "warning", wrap=True) for notice in reply.notices]
         if reply.tokens.prompt:
             quiet = filter(None, (summarise_coverage(documents), describe_work(reply)))

@@ -20,7 +20,6 @@ class Header(QFrame):
     ) -> None:
         super().__init__()
         self._workspace, self._conversation, self._readiness = workspace, conversation, readiness
-        self.setObjectName("header")
         self._title = Elided("", "strong")
         sidebar = button("", self.sidebar_wanted.emit, "flat", "sidebar", "Show or hide the chats")
         self.model = button("Model", None, "flat", "model")

@@ -1,6 +1,6 @@
 """Installs and removes models, each in its own thread, so that chatting goes on meanwhile."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
@@ -19,7 +19,7 @@ class Install:
     """Running while it has a `task`. Without one it has failed with `error`, or is paused."""
 
     source: str
-    progress: Progress | None = None
+    progress: Progress | None = field(default=None, compare=False)
     task: Task | None = None
     error: EarmarkError | None = None
 

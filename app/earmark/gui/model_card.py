@@ -41,7 +41,7 @@ class CardActions:
 class ModelCard(QFrame):
     def __init__(self, offer: Offer, actions: CardActions) -> None:
         super().__init__()
-        self._offer, self._actions, self._entry = offer, actions, catalog.find(offer.name)
+        self.offer, self._actions, self._entry = offer, actions, catalog.find(offer.name)
         self._progress, self._meter = Elided("", "small"), Meter("Install progress")
         self.setObjectName("card")
         self.setProperty("chosen", offer.default or offer.recommended)
@@ -69,7 +69,7 @@ class ModelCard(QFrame):
         self.show_progress(offer.install.progress if offer.install else None)
 
     def show_progress(self, progress: Progress | None) -> None:
-        install = self._offer.install
+        install = self.offer.install
         running, paused = bool(install and install.task), bool(install and not install.error)
         self._progress.setVisible(running or paused)
         self._meter.setVisible(running)
@@ -80,7 +80,7 @@ class ModelCard(QFrame):
             self._progress.setText("Paused. What has been downloaded is kept.")
 
     def _facts(self) -> str:
-        entry, installed = self._entry, self._offer.installed
+        entry, installed = self._entry, self.offer.installed
         if installed:
             size, context = f"{format_bytes(installed.size_bytes)} on disk", installed.context
         elif entry:
@@ -91,7 +91,7 @@ class ModelCard(QFrame):
         return " · ".join([size, f"reads {in_pages(context)} at once", *licence])
 
     def _buttons(self) -> list[QWidget]:
-        offer, act = self._offer, self._actions
+        offer, act = self.offer, self._actions
         name, install = offer.name, offer.install
         if install and install.task:
             return [button("Pause", partial(act.pause, name))]
@@ -108,9 +108,9 @@ class ModelCard(QFrame):
         return [remove, button("Set as default", partial(act.use, name))]
 
     def _problem(self) -> Banner | None:
-        error = self._offer.install and self._offer.install.error
-        if isinstance(error, HubRefused) and (other := catalog.after(self._offer.name)):
+        error = self.offer.install and self.offer.install.error
+        if isinstance(error, HubRefused) and (other := catalog.after(self.offer.name)):
             step = f"Install {other.title} ({format_bytes(other.download_bytes)})"
             return Banner(str(error), "warning", {step: partial(self._actions.install, other.name)})
-        problem = str(error) if error else self._offer.damage
+        problem = str(error) if error else self.offer.damage
         return Banner(problem, "error") if problem else None

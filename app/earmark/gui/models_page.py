@@ -1,5 +1,6 @@
 """The Models page, which is also what a first start shows."""
 
+import copy
 from functools import partial
 
 from PySide6.QtCore import Signal
@@ -9,7 +10,7 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
 from earmark.engine.spec import free_memory
 from earmark.errors import EarmarkError
 from earmark.gui.banners import Banners
-from earmark.gui.controls import Scroller, button, column, empty, frame, label, readable, row
+from earmark.gui.controls import Scroller, button, column, discard, frame, label, readable, row
 from earmark.gui.dialogs import confirm, file_dialog
 from earmark.gui.fit import recommended
 from earmark.gui.installs import Installs
@@ -28,7 +29,6 @@ class ModelsPage(Scroller):
         self._workspace, self.installs = workspace, Installs(workspace)
         # Measured before any model is loaded, as that memory comes back when another is chosen.
         self._free_bytes = free_memory()
-        self._default = workspace.model_name()
         self.cards: dict[str, ModelCard] = {}
         self._actions = CardActions(self._install, self.installs.pause, self._remove, self._use)
 
@@ -43,6 +43,7 @@ class ModelsPage(Scroller):
         self.installs.finished.connect(self._finished)
         workspace.models_changed.connect(self._fill)
         workspace.settings_changed.connect(self._fill)
+        self._fill()
 
     def add_section(self, title: str, content: QWidget) -> None:
         heading = label(title, "heading")
@@ -70,9 +71,7 @@ class ModelsPage(Scroller):
         return frame(column(label(text, "quiet", wrap=True), line, self._problems))
 
     def _fill(self) -> None:
-        self._default = self._workspace.model_name()
-        if not self.isVisible():
-            return
+        default = self._workspace.model_name()
         shelf, installs = self._workspace.shelf, self.installs.by_name
         installed = {model.name: model for model in shelf.installed()}
         damaged, best = shelf.damaged(), recommended(self._free_bytes, self.installs.refused)
@@ -86,30 +85,38 @@ class ModelsPage(Scroller):
         # What the hub has refused stays where it was clicked, with the reason.
         leading = [name for name in listed if name in self.installs.refused]
         names = [*own, *installed, *leading, *([best.name] if best else []), *listed]
-        empty(self._list)
-        self.cards = {}
-        for name in dict.fromkeys(names):
+        before, self.cards = self.cards, {}
+        for place, name in enumerate(dict.fromkeys(names)):
             offer = Offer(
                 name,
                 installed.get(name),
                 damaged.get(name),
-                installs.get(name),
-                default=name == self._default,
+                copy.copy(installs.get(name)),
+                default=name == default,
                 recommended=best is not None and name == best.name,
                 free_bytes=self._free_bytes,
             )
-            self.cards[name] = ModelCard(offer, self._actions)
-            self._list.addWidget(self.cards[name])
+            unchanged = name in before and before[name].offer == offer
+            card = self.cards[name] = (
+                before.pop(name) if unchanged else ModelCard(offer, self._actions)
+            )
+            self._list.removeWidget(card)
+            self._list.insertWidget(place, card)
+        for stale in before.values():
+            discard(stale)
 
     def _move(self, name: str) -> None:
         if card := self.cards.get(name):
             card.show_progress(self.installs.by_name[name].progress)
 
     def _finished(self, name: str) -> None:
-        # With no model named in the settings, a better one would take over in mid-chat unasked.
-        self._use(self._default or name)
+        if not self._workspace.settings.model or not self._workspace.model_name():
+            self._use(name)
+            self.first_model_ready.emit()
 
     def _install(self, source: str) -> bool:
+        if not self._workspace.settings.model and (current := self._workspace.model_name()):
+            self._use(current)  # or a better model would take over in mid-chat, unasked
         try:
             self.installs.start(source)
         except EarmarkError as error:
@@ -121,11 +128,8 @@ class ModelsPage(Scroller):
         return True
 
     def _use(self, name: str) -> None:
-        first = self._default is None
         with self._workspace.tasks.reporting():
             self._workspace.change_settings(model=name)
-            if first:
-                self.first_model_ready.emit()
 
     def _remove(self, name: str) -> None:
         remove, install = partial(self.installs.remove, name), self.installs.by_name.get(name)

@@ -71,7 +71,7 @@ class Preferences(QDialog):
     def _add_general(self) -> None:
         self._tab("General")
         self._choice("theme", "Theme", THEMES)
-        hint = "Automatic reads what fits whole, and also searches it for each question."
+        hint = "Automatic reads whole what fits, and searches the rest."
         self._choice("grounding", "Documents", GROUNDINGS, hint)
         prompt = QPlainTextEdit(tabChangesFocus=True)
         prompt.setFixedHeight(96)
@@ -79,7 +79,7 @@ class Preferences(QDialog):
         self._writers["system_prompt"] = prompt.setPlainText
         self._row("System prompt", prompt, "After a change, documents are read again.")
         self._whole("max_tokens", "Longest reply", 1, step=128).setSuffix(" tokens")
-        self._switch("thinking", "Thinking", "Let models that can think first, which is slower")
+        self._switch("thinking", "Thinking", "Think before answering, where the model can (slower)")
 
     def _add_sampling(self) -> None:
         self._tab("Sampling")
@@ -129,7 +129,10 @@ class Preferences(QDialog):
         field.setAccessibleName(title)
         field.setAccessibleDescription(hint)
         name = label(title)
-        name.setMinimumSize(110, min(30, field.sizeHint().height()))
+        name.setMinimumWidth(110)
+        name.setFixedHeight(
+            name.fontMetrics().height() + (4 if isinstance(field, QCheckBox) else 16)
+        )
         self._form.addRow(name, column(field, *([label(hint, "small")] if hint else []), gap=4))
 
     def _choice(self, name: str, title: str, values: tuple[str, ...], hint: str = "") -> None:

@@ -1,15 +1,12 @@
 """A message's text, as tall as it needs to be, which loads nothing."""
 
-import functools
 import math
 import re
 from collections.abc import Sequence
 
-from markdown_it import MarkdownIt
-from PySide6.QtCore import QEvent, QObject, Qt, QUrl
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, QUrl
 from PySide6.QtGui import (
     QColor,
-    QFontDatabase,
     QImage,
     QKeyEvent,
     QResizeEvent,
@@ -19,25 +16,11 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QTextBrowser, QTextEdit
 
-from earmark.chat.markup import markdown_parser
 from earmark.gui.dialogs import offer_link
-from earmark.gui.theme import DARK, Colours, colours
+from earmark.gui.rendering import closed_length, style_sheet, to_html
+from earmark.gui.theme import Colours, colours
 
-_STYLE = """
-p, li {{ line-height: 128%; }}
-p, ul, ol, table {{ margin-top: 4px; margin-bottom: 8px; }}
-h1, h2 {{ font-size: large; }}
-h3, h4, h5, h6 {{ font-size: medium; }}
-h1, h2, h3, h4, h5, h6 {{ margin-top: 12px; margin-bottom: 4px; font-weight: 600; }}
-a {{ color: {c.accent}; }}
-blockquote {{ color: {c.quiet}; margin-left: 18px; }}
-code, pre {{ font-family: "{fixed}"; }}
-pre {{ white-space: pre-wrap; margin: 0; }}
-table {{ border-collapse: collapse; }}
-th, td {{ border: 1px solid {c.edge}; padding: 6px 10px; }}
-th {{ background-color: {c.bubble}; text-align: left; }}
-td.code {{ background-color: {c.bubble}; border: none; padding: 10px 12px; }}
-"""
+_RETRY_MS = 150
 _PAGING_KEYS = (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 
 
@@ -67,6 +50,8 @@ class Prose(QTextBrowser):
             Qt.TextInteractionFlag.TextBrowserInteraction
             | Qt.TextInteractionFlag.TextSelectableByKeyboard
         )
+        self._retry = QTimer(self, singleShot=True, interval=_RETRY_MS)
+        self._retry.timeout.connect(self._show_again)
         self.anchorClicked.connect(self._offer_link)
         self.document().documentLayout().documentSizeChanged.connect(self._fit)
 
@@ -91,7 +76,7 @@ class Prose(QTextBrowser):
             return
         self._markdown, selection = text, self._selection()
         tail = text[self._settled_source :]
-        if closed := _closed_length(tail):
+        if closed := closed_length(tail):
             self._replace_tail(tail[:closed])
             self._settled_source += closed
             self._settled_position = self.document().characterCount() - 1
@@ -100,9 +85,8 @@ class Prose(QTextBrowser):
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
-        recoloured = event.type() == QEvent.Type.StyleChange and self._colours is not colours()
-        if recoloured and self._markdown is not None:
-            self.show_markdown(self._markdown, self._marked)
+        if event.type() == QEvent.Type.StyleChange and self._colours is not colours():
+            self._show_again()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -113,6 +97,10 @@ class Prose(QTextBrowser):
             event.ignore()  # they are the transcript's
         else:
             super().keyPressEvent(event)
+
+    def _show_again(self) -> None:
+        if self._markdown is not None:
+            self.show_markdown(self._markdown, self._marked)
 
     def _offer_link(self, url: QUrl) -> None:
         offer_link(self.window(), url)
@@ -127,9 +115,10 @@ class Prose(QTextBrowser):
         document = self.document()
         if self._colours is not colours():
             self._colours = colours()
-            fixed = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
-            document.setDefaultStyleSheet(_STYLE.format(c=self._colours, fixed=fixed))
-        page = _to_html(markdown)
+            document.setDefaultStyleSheet(style_sheet(colours()))
+        page, final = to_html(markdown, colours())
+        if not final and not self._retry.isActive():
+            self._retry.start()
         if not self._settled_position:
             document.setHtml(page)
             return
@@ -186,26 +175,6 @@ def _new_document(parent: QObject) -> QTextDocument:
     document.setIndentWidth(26)
     document.setUndoRedoEnabled(False)
     return document
-
-
-@functools.cache
-def _parser(dark: bool) -> MarkdownIt:
-    return markdown_parser(dark=dark)
-
-
-def _to_html(markdown: str) -> str:
-    """Qt pads table cells and nothing else, so code is put in one."""
-    page: str = _parser(colours() is DARK).render(markdown).rstrip()
-    page = page.replace("<pre>", '<table width="100%"><tr><td class="code"><pre>')
-    return re.sub(r"\n?</code></pre>", "</code></pre></td></tr></table>", page)
-
-
-def _closed_length(markdown: str) -> int:
-    """Where the last block begins. An unfinished line may yet join the block before it."""
-    lines = markdown.split("\n")[:-1]
-    tokens = _parser(False).parse("\n".join(lines).replace("\r", " "))
-    last = max((token.map[0] for token in tokens if token.level == 0 and token.map), default=0)
-    return sum(len(line) + 1 for line in lines[:last])
 
 
 def _pattern(claim: str) -> re.Pattern[str]:

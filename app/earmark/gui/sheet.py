@@ -4,8 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QRectF, Qt, QTimer
-from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent, QTextCharFormat
-from PySide6.QtWidgets import QPlainTextEdit, QWidget
+from PySide6.QtGui import (
+    QColor,
+    QImage,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QTextBlockFormat,
+    QTextCharFormat,
+)
+from PySide6.QtWidgets import QTextEdit, QWidget
 
 from earmark.chat.reply import Source
 from earmark.documents.document import Box, Document, Page
@@ -14,7 +22,7 @@ from earmark.gui.controls import Scroller
 from earmark.gui.prose import cursor_over, highlight
 from earmark.gui.theme import LIGHT, colours
 
-_LONGEST_SHEET = 20_000  # characters that Qt lays out in a few milliseconds
+_LONGEST_SHEET = 10_000  # characters that Qt lays out in a few milliseconds
 Span = tuple[int, int]
 
 
@@ -54,12 +62,13 @@ def boxes_of(page: Page, span: Span) -> list[Box]:
     return list(dict.fromkeys(box for part in touched for box in part.boxes))
 
 
-class TextSheet(QPlainTextEdit):
+class TextSheet(QTextEdit):
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("sheet")
         self.setAccessibleName("Text of the document")
         self.setReadOnly(True)
+        self.setUndoRedoEnabled(False)
         self.setTabChangesFocus(True)
         self.setAcceptDrops(False)
         self.setTextInteractionFlags(
@@ -69,7 +78,12 @@ class TextSheet(QPlainTextEdit):
     def show_sheet(self, sheet: Sheet, span: Span | None) -> None:
         text = sheet.page.text[sheet.start : sheet.end]
         self.setExtraSelections([])
-        self.setPlainText(text)
+        self.clear()
+        cursor, spaced = self.textCursor(), QTextBlockFormat()
+        spaced.setBottomMargin(6)
+        cursor.setBlockFormat(spaced)
+        cursor.insertText(text)
+        self.setTextCursor(cursor_over(self.document(), 0, 0))
         if span:
             style = QTextCharFormat()
             style.setBackground(QColor(colours().marker))
@@ -78,15 +92,17 @@ class TextSheet(QPlainTextEdit):
             self.setExtraSelections([mark])
             start = mark.cursor.selectionStart()
             self.setTextCursor(cursor_over(self.document(), start, start))
-            QTimer.singleShot(0, self, self.centerCursor)  # once the pane has its size
+            QTimer.singleShot(0, self, self._reveal)  # once the pane has its size
+
+    def _reveal(self) -> None:
+        bar = self.verticalScrollBar()
+        bar.setValue(bar.value() + self.cursorRect().top() - self.height() // 3)
 
 
 class PictureSheet(Scroller):
     def __init__(self) -> None:
         self.canvas = _Canvas()
         super().__init__(self.canvas, "Page of the document")
-        # A bar that came and went would change the width, and with it the height, without end.
-        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
 
     def show_picture(self, picture: Picture, boxes: Sequence[Box]) -> None:
         shape = (picture.width, picture.height, picture.stride, QImage.Format.Format_RGB888)

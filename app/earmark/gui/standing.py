@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from earmark.chat.controller import Outlook
-from earmark.chat.reply import DocumentCoverage
+from earmark.chat.reply import DocumentCoverage, Reply
 from earmark.chat.tree import Attachment
 from earmark.gui.controls import counted
 from earmark.gui.evidence import summarise_coverage
@@ -38,14 +38,22 @@ def standings(
         yield _standing(attachment, coverage.get(attachment.name), share)
 
 
-def describe_shortfall(outlook: Outlook | None, attachments: Sequence[Attachment]) -> str:
-    """What to know before asking. Files that could not be read at all have their own report."""
+def describe_shortfall(
+    outlook: Outlook | None, attachments: Sequence[Attachment], last: Reply | None
+) -> str:
+    """What to know before asking, unless the `last` reply already says it.
+
+    Files that could not be read at all have their own report.
+    """
+    told = {(each.name, each.read) for each in last.coverage.documents} if last else set()
     read = {attachment.name for attachment in attachments if not attachment.failure}
     documents = outlook.coverage.documents if outlook else []
     short = [each for each in documents if each.read != "whole" and each.name in read]
+    if all((each.name, each.read) in told for each in short):
+        return ""
     if len(short) == 1:
         return f"{short[0].name}: {short[0].note}" if short[0].note else summarise_coverage(short)
-    return f"Not everything is read whole: {summarise_coverage(short)}." if short else ""
+    return f"Not everything is read whole: {summarise_coverage(short)}."
 
 
 def _standing(a: Attachment, coverage: DocumentCoverage | None, share: float | None) -> Standing:
@@ -65,8 +73,9 @@ def _standing(a: Attachment, coverage: DocumentCoverage | None, share: float | N
     else:
         state = limit or (counted(len(notes), "note") if notes else "ready" if share else "")
     summary = " · ".join(filter(None, (_length(a), state)))
-    look = ("warning", "warning") if limit or a.unread else ("document", "accent")
-    return Standing(summary, tuple(notes), *look, reading)
+    if a.unread or (coverage and coverage.read == "none"):
+        return Standing(summary, tuple(notes), "warning", "warning", reading)
+    return Standing(summary, tuple(notes), "search" if limit else "document", "accent", reading)
 
 
 def _length(attachment: Attachment) -> str:

@@ -17,7 +17,7 @@ class Transcript(Scroller):
         self._column = column(gap=26)
         self._earlier = button("Show earlier turns", self._show_earlier, "link")
         content = column(row(None, self._earlier, None), self._column, None, gap=0)
-        super().__init__(readable(content, (28, 24, 28, 18)), "Transcript")
+        super().__init__(readable(content, (28, 22, 17, 14)), "Transcript")
         self._conversation, self._actions = conversation, actions
         self.views: list[TurnView] = []
         self._turns: list[Turn] = []
@@ -38,6 +38,7 @@ class Transcript(Scroller):
         conversation.opened.connect(self.scroll_to_end)
         conversation.changed.connect(self._show_branch)
         conversation.grew.connect(self._grew)
+        self._rehearse()
 
     def mark_memory(self, dropped: int) -> None:
         self._dropped = dropped
@@ -75,6 +76,14 @@ class Transcript(Scroller):
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
         self._filler.start()
+
+    def _rehearse(self) -> None:
+        """Draw a turn unseen, so that the first real one does not wait for fonts and icons."""
+        turn = Turn(0, None, "Q", "# A\n\n*b* **c** `d`\n\n| e |\n|---|", finish="stop")
+        view = TurnView(turn, 1, self._actions)
+        view.show_turn(turn, [], None)
+        view.grab()
+        view.deleteLater()
 
     def _show_branch(self) -> None:
         turns = self._turns = self._conversation.turns

@@ -12,7 +12,7 @@ from earmark.chat.reply import Source
 from earmark.chat.tree import Turn
 from earmark.gui.banners import Banner, Steps
 from earmark.gui.composer import Editor
-from earmark.gui.controls import button, column, discard, empty, frame, label, row
+from earmark.gui.controls import button, column, discard, empty, fold, frame, label, row
 from earmark.gui.conversation import UNCOMMITTED, Live
 from earmark.gui.evidence import Evidence
 from earmark.gui.prose import Prose
@@ -179,14 +179,8 @@ class TurnView(QFrame):
 
     def _show_thinking(self, text: str) -> None:
         if text and not self._thinking:
-            thinking = self._thinking = Prose(f"Thinking {self.number}", "thinking")
-            fold = button("Thinking", None, "flat", "right")
-            fold.setCheckable(True)
-            fold.toggled.connect(thinking.setVisible)
-            fold.toggled.connect(lambda shown: set_icon(fold, "down" if shown else "right"))
-            self._thoughts.addLayout(row(fold, None))
-            self._thoughts.addWidget(thinking)
-            thinking.hide()
+            self._thinking = Prose(f"Thinking {self.number}", "thinking")
+            self._thoughts.addWidget(fold("Thinking", self._thinking))
         if self._thinking:
             self._thinking.grow_plain(text)
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QAbstractSpinBox, QFrame, QSpinBox, QStackedWidget
+from PySide6.QtWidgets import QAbstractSpinBox, QCheckBox, QFrame, QSpinBox, QStackedWidget
 
 from earmark.chat.reply import Source
 from earmark.chat.tree import Attachment
@@ -84,8 +84,7 @@ class Viewer(QFrame):
         self._number.valueChanged.connect(self._turn_to)
         self._back = button("", self._number.stepDown, "flat", "left", "Previous page")
         self._on = button("", self._number.stepUp, "flat", "right", "Next page")
-        self._as_page = button("Original page", None, "page")
-        self._as_page.setCheckable(True)
+        self._as_page = QCheckBox("Original page")
         self._as_page.clicked.connect(self._turn_to)
         return frame(row(self._back, self._number, self._on, None, self._as_page, gap=2))
 
