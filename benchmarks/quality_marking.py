@@ -10,6 +10,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 _PER_KIND = 200
+_ONES = (
+    "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
+    "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen",
+)  # fmt: skip
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
 _NUMBER = re.compile(r"(?<![\w.,:/–-])\$?\d+(?:,\d{3})*(?:\.\d+)?(?![\w:/–½-]|[.,]\d)%?")
 _AFTER = re.compile(r"(?: [A-Za-z]+){0,2}")
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
@@ -68,5 +73,14 @@ def _figures(text: str, chance: random.Random) -> Iterator[Case]:
         altered = figure[:place] + digit + figure[place + 1 :]
         reply = f"It is {altered}{context}."
         yield Case("altered figure is marked", reply, True)
-        if altered.strip("$%").replace(",", "") not in written:
-            yield Case("the same, where the new digits are in no document", reply, True)
+        bare = altered.strip("$%").replace(",", "")
+        if bare not in written and not _is_spelled_in(text, bare):
+            yield Case("the same, where the new number is nowhere in the documents", reply, True)
+
+
+def _is_spelled_in(text: str, digits: str) -> bool:
+    if not digits.isdigit() or (number := int(digits)) >= 100:
+        return False
+    tens, ones = divmod(number, 10) if number >= 20 else (0, number)
+    words = [_TENS[tens - 2]] * bool(tens) + [_ONES[ones]] * bool(ones or not tens)
+    return bool(re.search(rf"\b{'[ -]'.join(words)}\b", text, re.IGNORECASE))

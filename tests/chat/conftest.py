@@ -16,7 +16,8 @@ class Desk:
         self.paths = Paths.locate()
         install_tiny(self.paths, template=template)
         self.script = Script(replies, rewinds=rewinds)
-        self.settings = Settings(**{"system_prompt": "Be brief.", "grounding": "whole", **settings})
+        usual = {"system_prompt": "Be brief.", "grounding": "whole", "device": "cpu"}
+        self.settings = Settings(**usual | settings)
         self.launch()
         self.id = self.store.create()
 

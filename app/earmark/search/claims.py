@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import cached_property
 
 from earmark.search.dates import Date, Day, dates
-from earmark.search.figures import Figure, Value, figures
+from earmark.search.figures import ORDINAL, Figure, Value, figures
 from earmark.search.words import UNSPACED, fold
 
 _INSIDE = r"(?:(?!\n\s*\n).)+?"
@@ -89,7 +89,7 @@ class Holdings:
     def _holds_value(self, value: Value, unit: str | None) -> bool:
         """A bare number, as in a table, may be of any unit. But 30% is not 30 days."""
         units = self._units.get(value, set())
-        if units and (unit is None or unit in units or None in units):
+        if unit in units or None in units or (unit is None and units - {ORDINAL}):
             return True
         # A spreadsheet stores 15% as 0.15.
         stored = isinstance(value, Decimal) and value % 100 and self._units.get(value / 100)

@@ -13,8 +13,13 @@ _SPELLED = {word: value for value, word in enumerate(_SMALL.split())}
 _SPELLED |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
 _ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth
     thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"""
-_IMPLIED = {word: value for value, word in enumerate(_ORDINALS.split(), 1)}
-_IMPLIED |= {"once": 1, "single": 1, "twice": 2, "both": 2, "double": 2, "dozen": 12, "half": 50}
+ORDINAL = "ordinal"
+_IMPLIED: dict[str, tuple[int, str | None]] = {
+    **{word: (value, ORDINAL) for value, word in enumerate(_ORDINALS.split(), 1)},
+    "twice": (2, None),
+    "dozen": (12, None),
+    "half": (50, "percent"),
+}
 _POWERS = {
     "hundred": 2, "thousand": 3, "k": 3, "lakh": 5, "million": 6, "mn": 6, "m": 6, "mio": 6,
     "crore": 7, "billion": 9, "bn": 9, "b": 9, "trillion": 12,
@@ -26,6 +31,7 @@ _UNITS = {
     "dollar": r"\$|usd\b|dollars?\b",
     "pound": r"£|gbp\b|pounds?\b",
     "euro": r"€|eur\b|euros?\b",
+    ORDINAL: r"(?<=\d)(?:st|nd|rd|th)\b",
     **{span: rf"{span}s?\b" for span in ("minute", "hour", "day", "week", "month", "year")},
 }
 _UNIT = "|".join(f"(?P<{name}>{pattern})" for name, pattern in _UNITS.items())
@@ -85,7 +91,8 @@ def figures(text: str) -> Iterator[Figure]:
         elif found["han"]:
             values, definite = {Decimal(_from_han(found["han"][:_LONGEST]))}, False
         else:
-            values, definite = {Decimal(_IMPLIED.get(found["implied"].casefold(), 1))}, False
+            value, unit = _IMPLIED.get(found["implied"].casefold(), (1, ORDINAL))
+            values, definite = {Decimal(value)}, False
         with_unit = after and not found["sign"] and not after[0].startswith(")")
         end = after.end() if after and with_unit else found.end()
         yield Figure(found.start(), end, frozenset(values), unit, frozenset(parts), definite)

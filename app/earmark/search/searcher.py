@@ -5,7 +5,7 @@ import heapq
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -57,9 +57,11 @@ class Found:
 
 @dataclass(frozen=True)
 class _Scope:
-    names: dict[int, list[str]]
-    """Files with the same content share an id."""
-    pieces: dict[int, int]
+    """The documents in hand, each by its id in the index. Files of the same content share one."""
+
+    keys: dict[int, str] = field(default_factory=dict)
+    names: dict[int, list[str]] = field(default_factory=dict)
+    pieces: dict[int, int] = field(default_factory=dict)
 
     @functools.cached_property
     def by_name(self) -> dict[str, set[int]]:
@@ -76,7 +78,7 @@ class Searcher:
     def __init__(self, path: Path | None, models: Path, threads: int | None = None) -> None:
         self.index = Index(path)
         self._path, self._models, self._threads = path, models, threads
-        self._scope = _Scope({}, {})
+        self._scope = _Scope()
         self._embedder: Embedder | None = None
         self._embedder_failed = False
         self._held: set[int] | None = None
@@ -125,7 +127,9 @@ class Searcher:
 
     def keep_only(self, keys: set[str]) -> None:
         """Scrub every other document from the index and from the embedder."""
-        self._scope, self._held = _Scope({}, {}), None
+        self._scope, self._held = _Scope(), None
+        if self._embedder:
+            self._embedder.forget()
         self.index.keep_only(keys)
         if self._path and not self.index.path:  # the file may have become usable again
             Index(self._path).keep_only(keys)
@@ -148,7 +152,7 @@ class Searcher:
                 yield from self._enter(entries, tick)
                 return (yield from work())
             except Unusable as error:
-                self._scope, self._held = _Scope({}, {}), None
+                self._scope, self._held = _Scope(), None
                 if isinstance(error, Damaged) and not rebuilt:
                     rebuilt = True
                     self._notices.append(str(error))
@@ -173,11 +177,11 @@ class Searcher:
         names = defaultdict(list)
         for entry in entries:
             names[known[entry.key][0]].append(entry.name)
-        scope = _Scope(dict(names), dict(known[entry.key] for entry in entries))
-        if scope != self._scope:
-            if scope.pieces != self._scope.pieces:
-                self._held = None
-            self._scope = scope
+        keys = {known[entry.key][0]: entry.key for entry in entries}
+        if keys != self._scope.keys:
+            self._held = None
+        if (keys, names) != (self._scope.keys, self._scope.names):
+            self._scope = _Scope(keys, dict(names), dict(known[key] for key in keys.values()))
 
     def _search(self, query: Query, most: int, tick: Tick) -> Steps[Found]:
         scope, total = self._scope, sum(self._scope.pieces.values())
