@@ -71,6 +71,9 @@ def test_a_rewind_can_be_undone_with_the_draft_that_it_displaced(user):
     assert user.sees("2 later turns kept")
     user.click("Undo rewind")
     assert (questions(user), user.editor.toPlainText()) == (["A", "B"], "half a thought")
+    user.click("Rewind", user.turn(2))
+    user.ask("C")
+    assert (questions(user), user.editor.toPlainText()) == (["A", "C"], "half a thought")
 
 
 def test_a_removed_turn_leaves_the_prompt_and_can_be_brought_back(user, script):

@@ -54,7 +54,7 @@ class ChatPage(QFrame):
         question = editor.toPlainText()
         if question.strip() and self._has_model():
             if self._conversation.ask(question, passages=passages):
-                editor.clear()
+                editor.load_text(self._displaced[1] if self._displaced else "")
                 self._sent()
         elif passages:
             self.banners.say("hint", "Type your question first.")

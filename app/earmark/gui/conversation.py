@@ -39,6 +39,9 @@ class Live:
     """None while it waits for the chat's files to be read."""
     again_from_passages: bool = False
 
+    def as_uncommitted(self) -> Turn:
+        return Turn(UNCOMMITTED, self.parent, self.question)
+
 
 class Conversation(QObject):
     """`chat` is None for a new chat: nothing is stored until it has a question or a document."""
@@ -75,7 +78,7 @@ class Conversation(QObject):
     def turns(self) -> list[Turn]:
         """The current branch, with a question that has been sent but is not stored yet."""
         if self.chat and (live := self.live) and live.turn == UNCOMMITTED:
-            return [*self.chat.path_to(live.parent), Turn(live.turn, live.parent, live.question)]
+            return [*self.chat.path_to(live.parent), live.as_uncommitted()]
         return self.chat.branch if self.chat else []
 
     def open(self, chat: str | None) -> None:

@@ -38,6 +38,10 @@ class Keeping(QObject):
         self._lapse.timeout.connect(self.erase_deleted)
         workspace.worker.submit(lambda controller, _: controller.papers.erase_deleted())
 
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._deleted)
+
     def rename(self) -> None:
         def rename(title: str) -> None:
             self._conversation.edit(lambda store, chat: store.rename(chat, title))

@@ -51,7 +51,7 @@ class Prose(QTextBrowser):
             | Qt.TextInteractionFlag.TextSelectableByKeyboard
         )
         self._retry = QTimer(self, singleShot=True, interval=_RETRY_MS)
-        self._retry.timeout.connect(self._show_again)
+        self._retry.timeout.connect(self._colour_code)
         self.anchorClicked.connect(self._offer_link)
         self.document().documentLayout().documentSizeChanged.connect(self._fit)
 
@@ -101,6 +101,10 @@ class Prose(QTextBrowser):
     def _show_again(self) -> None:
         if self._markdown is not None:
             self.show_markdown(self._markdown, self._marked)
+
+    def _colour_code(self) -> None:
+        if not self._settled_source:  # a reply that is growing is laid out again when it ends
+            self._show_again()
 
     def _offer_link(self, url: QUrl) -> None:
         offer_link(self.window(), url)

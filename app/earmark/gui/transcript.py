@@ -86,7 +86,10 @@ class Transcript(Scroller):
         view.deleteLater()
 
     def _show_branch(self) -> None:
-        turns = self._turns = self._conversation.turns
+        turns, live = self._conversation.turns, self._conversation.live
+        self._turns = turns
+        if live and self.views and self.views[-1].turn == live.as_uncommitted():
+            self.views[-1].turn = turns[-1]  # the same question, perhaps stored by now
         while self.views and not _is_in(self.views[-1], turns):
             gone = self.views.pop()
             if self._anchor and self._anchor[0] is gone:
@@ -94,7 +97,8 @@ class Transcript(Scroller):
             discard(gone)
         for view in self.views:
             self._update(view)
-        self._build_next()
+        if live:
+            self._build_next()
         self._earlier.setVisible(self._unbuilt() > 0)
         self._filler.start()
 

@@ -157,7 +157,7 @@ class Window(QMainWindow):
         remembered = self.workspace.remembered
         geometry = remembered.value("geometry")
         if not isinstance(geometry, QByteArray) or not self.restoreGeometry(geometry):
-            self.resize(self.screen().availableSize().boundedTo(_USUAL_SIZE))
+            self.resize(_USUAL_SIZE.boundedTo(self.screen().availableSize() * 0.92))
         self.conversation.reopen(str(remembered.value("chat", "")))
         if self.readiness.model:
             self.show_chat()
