@@ -12,12 +12,12 @@ from earmark.library import embedder
 SYNONYMS = [("dog", "puppy", "pets"), ("rent", "price"), ("roof", "ceiling")]
 
 
-def write_embedder(folder):
+def write_embedder(folder, synonyms=SYNONYMS):
     """Each group of synonyms is one direction. Any other word is a short step in another."""
-    vocabulary = {"[UNK]": 0} | {w: i + 1 for i, w in enumerate(sum(SYNONYMS, ()))}
-    table = np.zeros((len(vocabulary), len(SYNONYMS) + 1), np.float32)
+    vocabulary = {"[UNK]": 0} | {w: i + 1 for i, w in enumerate(sum(synonyms, ()))}
+    table = np.zeros((len(vocabulary), len(synonyms) + 1), np.float32)
     table[0, -1] = 0.01
-    for direction, words in enumerate(SYNONYMS):
+    for direction, words in enumerate(synonyms):
         table[[vocabulary[word] for word in words], direction] = 1
     tokenizer = Tokenizer(models.WordLevel(vocabulary, "[UNK]"))
     tokenizer.normalizer = normalizers.Lowercase()
@@ -30,7 +30,7 @@ def write_embedder(folder):
     graph = ir.Graph(
         inputs, [output], nodes=[node], initializers=[weights], opset_imports={"": 17}, name="g"
     )
-    (folder / embedder.GRAPH).parent.mkdir(parents=True)
+    (folder / embedder.GRAPH).parent.mkdir(parents=True, exist_ok=True)
     ir.save(ir.Model(graph, ir_version=9), folder / embedder.GRAPH)
     (folder / embedder.TOKENIZER).write_text(tokenizer.to_str(), encoding="utf-8")
     return folder

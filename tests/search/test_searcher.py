@@ -204,6 +204,13 @@ def test_meaning_finds_what_shares_no_word(fused):
     assert best(fused, [entry(LEASE)], "Is a puppy allowed?") == "No dog may be kept in the flat."
 
 
+def test_another_models_vectors_are_not_reused(fused, home):
+    assert "dog" in best(fused, [entry(LEASE)], "puppy")
+    fused.close()
+    write_embedder(embedder.folder(home / "models"), [("rent", "puppy")])
+    assert "rent" in best(fused, [entry(LEASE)], "puppy")
+
+
 def test_the_real_model_finds_a_paraphrase_and_passes_over_small_talk():
     searcher = Searcher(None, real_models(), threads=1)
     assert "dog" in best(searcher, [entry(LEASE)], "Are animals allowed?")

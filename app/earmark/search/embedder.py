@@ -28,6 +28,10 @@ class Embedder:
         with contextlib.suppress(Disconnected):
             self._child.send((folder, threads))
 
+    def fingerprint(self, tick: Tick) -> str:
+        self._send("fingerprint")
+        return str(self._answer(tick))
+
     def embed(self, texts: Sequence[str], tick: Tick) -> list[bytes]:
         self._send("embed", texts)
         vectors: list[bytes] = self._answer(tick)

@@ -31,6 +31,7 @@ _TABLES = (
     "TABLE documents (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, pieces INTEGER)",
     "TABLE pieces (id INTEGER PRIMARY KEY, page INTEGER, section TEXT, start INTEGER, text TEXT)",
     "TABLE vectors (id INTEGER PRIMARY KEY, vector BLOB)",
+    "TABLE embedder (fingerprint TEXT)",
     "VIRTUAL TABLE words USING fts5"
     " (terms, detail = none, columnsize = 0, tokenize = \"porter ascii tokenchars '.'\")",
 )
@@ -118,6 +119,15 @@ class Index:
         with self._open() as db:
             query = "SELECT id FROM pieces WHERE id BETWEEN ? AND ?"
             return [row[0] for row in db.execute(query, _span(document))]
+
+    def use_embedder(self, fingerprint: str) -> None:
+        """Drop the vectors of any other model, which cannot be compared with this one's."""
+        with self._open() as db, db:
+            if db.execute("SELECT fingerprint FROM embedder").fetchone() != (fingerprint,):
+                db.execute("BEGIN IMMEDIATE")
+                db.execute("DELETE FROM vectors")
+                db.execute("DELETE FROM embedder")
+                db.execute("INSERT INTO embedder VALUES (?)", (fingerprint,))
 
     def add_vectors(self, vectors: Iterable[tuple[int, bytes]]) -> None:
         # Through a SELECT, so that none is left behind for a document that was just dropped.

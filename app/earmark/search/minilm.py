@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import tokenizers
+import xxhash
 from numpy.typing import NDArray
 
 from earmark.library.embedder import GRAPH, TOKENIZER
@@ -24,9 +25,13 @@ class MiniLM:
         # Threads that spin between calls would take cores from the chat model.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(
-            (folder / GRAPH).read_bytes(), options, providers=["CPUExecutionProvider"]
+            graph := (folder / GRAPH).read_bytes(), options, providers=["CPUExecutionProvider"]
         )
+        self._fingerprint = xxhash.xxh3_128_hexdigest(graph)
         self.forget()
+
+    def fingerprint(self) -> str:
+        return self._fingerprint
 
     def embed(self, texts: Sequence[str]) -> list[bytes]:
         """A signed byte a dimension. Only the direction counts, so each uses the full range."""

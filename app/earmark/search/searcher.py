@@ -216,7 +216,7 @@ class Searcher:
         return Found(list(self._hits(pieces, {p: scores[p] for p in best})), rarity)
 
     def _compare(self, text: str, shortlist: list[int], tick: Tick) -> Steps[dict[int, float]]:
-        embedder, held = self._ready()
+        embedder, held = self._ready(tick)
         if sum(self._scope.pieces.values()) - len(held) <= MODEST_PIECES:
             yield from self._fill(tick)
         else:
@@ -226,7 +226,7 @@ class Searcher:
     def _fill(self, tick: Tick) -> Steps[None]:
         if not self.by_meaning or not self._scope.pieces:
             return
-        held, total = self._ready()[1], sum(self._scope.pieces.values())
+        held, total = self._ready(tick)[1], sum(self._scope.pieces.values())
         began, before = time.monotonic(), len(held)
         for document in self._scope.pieces:
             if len(held) == total:
@@ -242,21 +242,23 @@ class Searcher:
     def _embed(self, ids: list[int], tick: Tick) -> None:
         tick()
         if ids:
-            (embedder, held), pieces = self._ready(), self.index.pieces(ids)
+            (embedder, held), pieces = self._ready(tick), self.index.pieces(ids)
             vectors = embedder.embed([piece.text for piece in pieces.values()], tick)
             rows = list(zip(pieces, vectors, strict=True))
             self.index.add_vectors(rows)
             embedder.hold(rows)
             held.update(pieces)
 
-    def _ready(self) -> tuple[Embedder, set[int]]:
+    def _ready(self, tick: Tick) -> tuple[Embedder, set[int]]:
         self.warm_up()
         if not self._embedder:
             raise EmbedderFailed("its files have gone")
         if self._held is None:
+            self.index.use_embedder(self._embedder.fingerprint(tick))
             self._embedder.forget()
             held: set[int] = set()
             for rows in self.index.vectors(self._scope.pieces):
+                tick()
                 self._embedder.hold(rows)
                 held.update(number for number, _ in rows)
             self._held = held
