@@ -16,7 +16,7 @@ import earmark
 from earmark.chat.placement import Placement
 from earmark.devices import HALF_GRAPH, Device
 from earmark.engine import trials
-from earmark.engine.messages import Glue, Job, Launch, Reading, Sampling, Target, Words
+from earmark.engine.messages import Ability, Glue, Job, Launch, Reading, Sampling, Target, Words
 from earmark.engine.runtime import OnnxRuntime
 from earmark.errors import EarmarkError
 from earmark.paths import Paths
@@ -115,7 +115,7 @@ def test_a_device_that_is_not_there_falls_back_to_the_cpu(device, cause):
 @pytest.mark.parametrize(("mishap", "cause"), [("kill", "stopped"), ("suspend", "no answer")])
 def test_a_generator_that_dies_or_hangs_in_mid_reply_goes_on_on_the_cpu(monkeypatch, mishap, cause):
     monkeypatch.setenv("EARMARK_MODELS", str(smollm2().folder.parent))
-    monkeypatch.setattr(Placement, "_outcome", lambda *_: "rewind")
+    monkeypatch.setattr(Placement, "_outcome", lambda *_: Ability())
     question = {
         "question": "Write a long story about a harbour.",
         "temperature": 0,

@@ -139,7 +139,7 @@ def test_a_device_fetches_only_its_variant_and_the_cpus_can_follow(
                 provider_options=p
             ),
         )
-    hub.publish("acme/many", tmp_path / "many")
+        hub.publish("acme/many", tmp_path / "many" / folder, f"{folder}/")
     assert shelf.add("acme/many", variant="cuda").variant == "cuda"
     assert hub.starts("gpu-int4/model.onnx.data") == [0]
     assert hub.starts("cpu-int4/model.onnx.data") == hub.starts("webgpu/model.onnx.data") == []

@@ -16,6 +16,8 @@ from earmark.engine.sampling import Floats, Sampler
 from earmark.engine.spec import Spec, free_memory
 from earmark.engine.tokenizer import Tokenizer
 
+_GROWTH = 1024
+
 
 class Runtime(Protocol):
     """A model with at most one generator."""
@@ -55,7 +57,7 @@ class Session:
         tokenizer: Tokenizer,
         context: int,
         archive: Archive | None = None,
-        growth: int = 1024,
+        growth: int = _GROWTH,
     ) -> None:
         self._runtime, self._tokenizer, self._archive = runtime, tokenizer, archive
         self._context, self._growth = context, growth
@@ -162,8 +164,8 @@ class Session:
             return
         runtime, held, spec = self._runtime, self._tokens, self._runtime.spec
         # A model that must prefill again after each move gets fewer, larger ones.
-        wanted = needed + (max(self._growth // 2, needed // 8) if runtime.transfers else needed)
-        capacity = min(self._context, -(-wanted // self._growth) * self._growth)
+        wanted = needed if runtime.transfers else 2 * needed
+        capacity = capacity_for(wanted, self._context, self._growth)
 
         # What is on disk comes back from there, so that two caches are never in memory at once.
         on_disk = 0
@@ -209,6 +211,12 @@ class Session:
             else:
                 break
         return "length"
+
+
+def capacity_for(tokens: int, context: int, growth: int = _GROWTH) -> int:
+    """Room for these tokens and some more, in whole steps."""
+    wanted = tokens + max(growth // 2, tokens // 8)
+    return min(context, -(-wanted // growth) * growth)
 
 
 def _never() -> bool:
