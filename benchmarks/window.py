@@ -29,7 +29,7 @@ from earmark.paths import Paths
 from earmark.settings import change_settings
 
 TURNS = 500
-PHASE_SECONDS = 25
+PHASE_SECONDS = 22
 STALL_TARGET_MS, OPEN_TARGET_MS = 50, 1000
 ANSWER = (
     "The **rent** for year {n} is due monthly, as follows.\n\n"
@@ -85,10 +85,15 @@ def measure(window: Window, long_chat: str, document: Path) -> None:
         page.send()
 
     def filled() -> bool:
-        return page.transcript.verticalScrollBar().value() >= page.transcript.height()
+        views = page.transcript.views
+        built = sum(view.height() for view in views if view.isVisible())
+        return bool(views) and views[-1].number == TURNS and built >= page.transcript.height()
 
     print("| while | longest stall, ms | whole time, ms |\n|---|---|---|")
     report("the model loads", lambda: None, lambda: readiness.outlook or readiness.error)
+    # A busy machine stalls even an idle window, and this row shows by how much.
+    rested = time.perf_counter() + 4
+    report("nothing happens", lambda: None, lambda: time.perf_counter() > rested)
     report(
         "a document is read",
         lambda: conversation.add_files([document]),
