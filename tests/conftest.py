@@ -17,3 +17,10 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("EARMARK_HOME", str(folder))
     monkeypatch.delenv("EARMARK_MODELS", raising=False)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def no_accelerators(request, monkeypatch):
+    """Only the tests of devices see this computer's, so that the others run alike everywhere."""
+    if request.path.parent.name != "devices":
+        monkeypatch.setattr("earmark.engine.trials.find_devices", lambda *_: None)

@@ -16,7 +16,6 @@ from pathlib import Path
 
 import numpy as np
 from tests import tiny
-from tests.library.folders import edit_json  # noqa: F401
 
 from earmark.engine.archive import Archive
 from earmark.engine.blocks import BlockStore

@@ -18,10 +18,15 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import IO, Any
+from typing import IO, Any, TypeVar
+
+from earmark.errors import EarmarkError
+
+T = TypeVar("T")
 
 _BOOT = "import sys; from earmark.processes import _boot; _boot(*sys.argv[1:])"
 _CLOSED = object()
+_TICK = 0.05
 _PR_SET_PDEATHSIG = 1
 
 
@@ -134,6 +139,43 @@ class Child(Channel):
         with errors:
             for line in errors:
                 self._complaints.append(line)
+
+
+def call_in_child(
+    function: Callable[..., T],
+    *arguments: object,
+    seconds: float,
+    failure: str,
+    tick: Callable[[], object] = lambda: None,
+) -> T:
+    """Call a module-level function in a process of its own, and pass on its `EarmarkError`.
+
+    `failure` begins the error for a crash or a time-out. `tick` may raise to end the wait.
+    """
+    child = Child(_call)
+    try:
+        child.send((function, arguments))
+        # Counted in ticks, not by the clock, so that a laptop's sleep does not use the time up.
+        for _ in range(round(seconds / _TICK)):
+            tick()
+            with contextlib.suppress(TimeoutError):
+                answer: T | EarmarkError = child.receive(_TICK)
+                if isinstance(answer, EarmarkError):
+                    raise answer
+                return answer
+        raise EarmarkError(f"{failure} (no answer in {seconds:g} seconds).")
+    except Disconnected:
+        raise EarmarkError(f"{failure} ({child.cause_of_death()}).") from None
+    finally:
+        child.close()
+
+
+def _call(channel: Channel) -> None:
+    function, arguments = channel.receive()
+    try:
+        channel.send(function(*arguments))
+    except EarmarkError as error:
+        channel.send(error)
 
 
 def _boot(module: str, function: str) -> None:

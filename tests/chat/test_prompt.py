@@ -2,7 +2,8 @@
 
 import pytest
 from tests import tiny
-from tests.scripted import edit_json, install_tiny
+from tests.library.folders import edit_json
+from tests.scripted import install_tiny
 
 from earmark.errors import EarmarkError
 from earmark.library.manifest import MANIFEST

@@ -5,13 +5,14 @@ import shutil
 import numpy as np
 import pytest
 from tests.engine.real import Watched, exact_tiny
-from tests.scripted import Script, edit_json, install_tiny
+from tests.library.folders import edit_json
+from tests.scripted import Script, install_tiny
 
 from earmark.chat.controller import Controller
 from earmark.chat.model import ModelHost
-from earmark.chat.placement import Placement
 from earmark.chat.store import Store
 from earmark.devices import HALF_GRAPH, PROVIDERS, Device
+from earmark.engine import trials
 from earmark.engine.messages import Ability, Words
 from earmark.engine.probe import probe
 from earmark.errors import EarmarkError
@@ -25,6 +26,12 @@ SOFTWARE = [Device("webgpu", "cpu"), Device("openvino", "cpu")]
 TEXT = list(b"The lease of the harbour office begins in April, and it ends in March")
 
 
+@pytest.fixture(autouse=True)
+def trials_are_put_back(monkeypatch):
+    for name in ("find_devices", "probe"):
+        monkeypatch.setattr(trials, name, getattr(trials, name))
+
+
 class Computer:
     """`devices` maps each device to its probe's outcome: a mode, or an error."""
 
@@ -35,6 +42,7 @@ class Computer:
         self.sabotage = lambda engine: engine
         for variant in variants:
             self.install(variant)
+        trials.find_devices, trials.probe = self._find, self._probe
         self.store = Store(None)
         self.chat = self.store.create()
         self.launch()
@@ -50,7 +58,6 @@ class Computer:
 
     def launch(self):
         self.host = ModelHost(self.paths, self.settings, self._start)
-        self.host.placement = Placement(self.paths.probes, self._find, self._probe)
         self.controller = Controller(self.store, self.host)
 
     def ask(self, question="Where?"):

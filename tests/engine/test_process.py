@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 from tests.engine.real import Watched, exact_tiny
-from tests.scripted import edit_json, install_tiny
+from tests.library.folders import edit_json
+from tests.scripted import install_tiny
 
 from earmark import transfer
 from earmark.engine import loading

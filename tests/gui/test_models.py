@@ -24,7 +24,7 @@ def hub(monkeypatch, paths):
     finish = threading.Event()
     install_tiny(paths, "spare").folder.rename(spare := paths.models.parent / "spare")
 
-    def add(shelf, source, *, report):
+    def add(shelf, source, *, report, variant):
         if source == catalog.DEFAULT:
             raise HubRefused("The hub refused it.")
         while not finish.wait(0.01):
@@ -141,3 +141,10 @@ def test_a_damaged_model_is_shown_with_its_reason_and_can_be_removed(launch, pat
     user.click("Remove", card(user, "tiny"))
     user.click("Remove", user.dialog())
     assert user.wait(lambda: not (paths.models / "tiny").exists())
+
+
+def test_checking_devices_says_which_runs_and_what_to_install_for_the_others(user):
+    user.click("Models")
+    user.click("Check devices")
+    user.sees("onnxruntime-genai-directml")
+    assert "CPU\nChosen" in user.words()

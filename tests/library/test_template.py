@@ -2,7 +2,7 @@ import datetime
 
 import pytest
 from tests import tiny
-from tests.scripted import edit_json
+from tests.library.folders import edit_json
 
 from earmark.errors import EarmarkError
 from earmark.library.template import ChatTemplate, check_template

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from earmark.chat.markup import inert_markdown, literal_markdown, markdown_parser
-from earmark.chat.reply import describe_place
+from earmark.chat.reply import describe_coverage, describe_place
 from earmark.chat.tree import Chat, Turn
 from earmark.errors import EarmarkError
 from earmark.paths import write_atomically
@@ -119,7 +119,7 @@ def _documents(chat: Chat) -> list[str]:
 def _notes(turn: Turn) -> Iterator[str]:
     yield from caveats(turn)
     if reply := turn.reply:
-        yield from (f"{d.name}: {d.note}" for d in reply.coverage.documents if d.note)
+        yield from describe_coverage(reply.coverage)
         yield from (f"{describe_place(source)}: “{source.text}”" for source in reply.sources)
         if reply.unsupported:
             yield f"Not found in the documents: {'; '.join(reply.unsupported)}"

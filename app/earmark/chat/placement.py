@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from importlib import metadata
 from pathlib import Path
@@ -36,13 +36,8 @@ class Verdict:
 class Placement:
     """`record` is the file that remembers probes. `builds` are one model's installed variants."""
 
-    def __init__(
-        self,
-        record: Path,
-        find_devices: Callable[[str, Stop], list[Device] | None] = trials.find_devices,
-        probe: Callable[[Launch, Stop], Ability] = trials.probe,
-    ) -> None:
-        self._record, self._find_devices, self._probe = record, find_devices, probe
+    def __init__(self, record: Path) -> None:
+        self._record = record
         self._found: dict[str, list[Device] | str] = {}
 
     def variant_for(self, wanted: str, stop: Stop) -> str:
@@ -98,7 +93,7 @@ class Placement:
     def _devices(self, name: str, stop: Stop) -> list[Device] | str:
         if name not in self._found:
             try:
-                devices = self._find_devices(name, stop)
+                devices = trials.find_devices(name, stop)
             except EarmarkError as error:
                 self._found[name] = f"It did not load: {error}"
             else:
@@ -139,7 +134,7 @@ class Placement:
         if key not in known:
             launch = Launch(build.folder, build.fingerprint, target=target)
             try:
-                known[key] = list(astuple(self._probe(launch, stop)))
+                known[key] = list(astuple(trials.probe(launch, stop)))
             except EarmarkError as error:
                 known[key] = str(error).rstrip(".") + "."
             with contextlib.suppress(EarmarkError):  # it is only probed again next time

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from earmark.documents import limits
 from earmark.errors import EarmarkError
-from earmark.processes import Channel, Child, Disconnected
+from earmark.processes import call_in_child
 from earmark.progress import Progress, Report, ignore
 
-_TICK = 0.1
 _SECONDS = 30
 _MOST_PIXELS = 8_000_000
 
@@ -28,23 +27,13 @@ def render_page(
     path: Path, digest: str, number: int, width: int, report: Report = ignore
 ) -> Picture:
     """The page, counted from 1, if the file still has the bytes that `digest` was made from."""
-    child = Child(_serve)
-    try:
-        child.send((path, digest, number, width))
-        for _ in range(round(_SECONDS / _TICK)):
-            report(Progress(f"Drawing page {number}"))
-            try:
-                answer: Picture | EarmarkError = child.receive(_TICK)
-            except TimeoutError:
-                continue
-            if isinstance(answer, EarmarkError):
-                raise answer
-            return answer
-        raise EarmarkError(f"The page was not drawn within {_SECONDS} seconds.")
-    except Disconnected:
-        raise EarmarkError(f"The page could not be drawn ({child.cause_of_death()}).") from None
-    finally:
-        child.close()
+    return call_in_child(
+        _draw_original,
+        *(path, digest, number, width),
+        seconds=_SECONDS,
+        failure="The page could not be drawn",
+        tick=lambda: report(Progress(f"Drawing page {number}")),
+    )
 
 
 def is_pdf(path: Path) -> bool:
@@ -58,12 +47,8 @@ def is_pdf(path: Path) -> bool:
     return path.suffix.lower() == ".pdf"
 
 
-def _serve(channel: Channel) -> None:
-    path, digest, number, width = channel.receive()
-    try:
-        channel.send(_draw(_original(path, digest), number, width))
-    except EarmarkError as error:
-        channel.send(error)
+def _draw_original(path: Path, digest: str, number: int, width: int) -> Picture:
+    return _draw(_original(path, digest), number, width)
 
 
 def _original(path: Path, digest: str) -> bytes:

@@ -2,20 +2,18 @@
 
 import importlib
 import importlib.util
-from collections.abc import Callable
 from importlib import metadata
 from typing import Any
 
 from earmark.devices import PROVIDERS, Device
 from earmark.engine.messages import Ability, Launch, Stop
 from earmark.errors import Cancelled, EarmarkError
-from earmark.processes import Channel, Child, Disconnected
+from earmark.processes import call_in_child
 
 PROBE_SECONDS = 600
 """An NPU compiles the model when it first loads it, which can take minutes."""
 _SURVEY_SECONDS = 60
 _DOWNLOAD_SECONDS = 3600
-_TICK = 0.05
 
 
 def find_devices(provider: str, stop: Stop) -> list[Device] | None:
@@ -47,35 +45,18 @@ def _is_cpu_build() -> bool:
 
 
 def _ask(function: str, arguments: list[Any], seconds: float, stop: Stop) -> Any:
-    child = Child(_serve)
-    try:
-        child.send((function, arguments))
-        # Counted in ticks, not by the clock, so that a laptop's sleep does not use the time up.
-        for _ in range(int(seconds / _TICK)):
-            if stop():
-                raise Cancelled
-            try:
-                answer = child.receive(_TICK)
-            except TimeoutError:
-                continue
-            if isinstance(answer, EarmarkError):
-                raise answer
-            return answer
-        raise EarmarkError(f"It gave no answer in {seconds:g} seconds.")
-    except Disconnected:
-        raise EarmarkError(f"Its process stopped ({child.cause_of_death()}).") from None
-    finally:
-        child.close()
+    def tick() -> None:
+        if stop():
+            raise Cancelled
+
+    failure = "Its process failed"
+    return call_in_child(_run, function, arguments, seconds=seconds, failure=failure, tick=tick)
 
 
-def _serve(channel: Channel) -> None:
-    # Sent by name, because importing these functions loads the runtime.
-    name, arguments = channel.receive()
-    module, _, attribute = name.partition(".")
+def _run(function: str, arguments: list[Any]) -> Any:
+    """The function is sent by name, because importing it loads the runtime."""
+    module, _, name = function.partition(".")
     try:
-        function: Callable[..., Any] = getattr(
-            importlib.import_module(f"earmark.engine.{module}"), attribute
-        )
-        channel.send(function(*arguments))
-    except Exception as error:
-        channel.send(EarmarkError(str(error).strip().partition("\n")[0] or repr(error)))
+        return getattr(importlib.import_module(f"earmark.engine.{module}"), name)(*arguments)
+    except Exception as error:  # a provider may raise anything, at any length
+        raise EarmarkError(str(error).strip().partition("\n")[0] or repr(error)) from None

@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from earmark.chat.controller import Controller
+from earmark.chat.placement import Placement
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.tasks import Task
 from earmark.gui.workspace import Workspace
@@ -40,16 +41,28 @@ class Installs(QObject):
     def refused(self) -> set[str]:
         return {name for name, each in self.by_name.items() if isinstance(each.error, HubRefused)}
 
-    def start(self, source: str) -> None:
-        """Raises `EarmarkError` if `source` is no catalogue name, repository or folder."""
+    def start(self, source: str, variant: str | None = None) -> None:
+        """Raises `EarmarkError` if `source` is no catalogue name, repository or folder.
+
+        With no `variant`, it is that of the device that would be used.
+        """
+        workspace = self._workspace
         name = resolve(source)[1]
+        variant = variant or str(workspace.remembered.value(f"variants/{name}", ""))
+
+        def install_model(task: Task) -> InstalledModel:
+            placement, device = Placement(workspace.paths.probes), workspace.settings.device
+            wanted = variant or placement.variant_for(device, task.stopped)
+            return workspace.shelf.add(source, variant=wanted, report=task.report)
+
         before = self.by_name.get(name)
         if before and before.task:
             return
         install = self.by_name[name] = Install(source, Progress("Starting"))
         self._workspace.remembered.setValue(f"installs/{name}", source)
+        self._workspace.remembered.setValue(f"variants/{name}", variant)
         install.task = self._workspace.tasks.start(
-            lambda task: self._workspace.shelf.add(source, report=task.report),
+            install_model,
             partial(self._installed, name),
             heard=partial(self._move, name),
             failed=partial(self._failed, name),
@@ -62,22 +75,22 @@ class Installs(QObject):
 
     def remove(self, name: str) -> None:
         """The worker does it, as the model may be the one that is loaded."""
-        shelf = self._workspace.shelf
+        shelf, discarding = self._workspace.shelf, name in self.by_name
 
         def remove(controller: Controller, _: Task) -> None:
-            if name == loaded:
+            if name == loaded and not discarding:
                 controller.host.unload()
-            shelf.remove(name)
+            shelf.remove(name, download_only=discarding)
 
         def removed(_: object) -> None:
             self._forget(name)
-            if self._workspace.settings.model == name:
+            if self._workspace.settings.model == name and not shelf.find(name):
                 with self._workspace.tasks.reporting():
                     self._workspace.change_settings(model=None)
             self._workspace.models_changed.emit()
 
         loaded = self._workspace.model_name()
-        if name in self.by_name and name not in shelf.unfinished():
+        if discarding and name not in shelf.unfinished():
             self._forget(name)
         else:
             self._workspace.worker.submit(remove, removed)
@@ -85,6 +98,7 @@ class Installs(QObject):
     def _forget(self, name: str) -> None:
         self.by_name.pop(name, None)
         self._workspace.remembered.remove(f"installs/{name}")
+        self._workspace.remembered.remove(f"variants/{name}")
         self.changed.emit()
 
     def _move(self, name: str, progress: Progress) -> None:

@@ -3,9 +3,10 @@
 import sys
 from pathlib import Path
 
-from earmark.errors import EarmarkError
 from earmark.gui.display import check_display, missing_libraries
-from earmark.processes import Channel, Child, Disconnected
+from earmark.processes import call_in_child
+
+_PRINT_SECONDS = 600
 
 
 def open_window(paths: list[Path]) -> int:
@@ -23,31 +24,17 @@ def print_pdf(html: str) -> bytes:
 
     A child does it: Qt allows a process one application, and a long page would hold the GIL.
     """
-    child = Child(_serve)
-    try:
-        child.send(html)
-        answer: bytes | EarmarkError = child.receive()
-    except Disconnected:
-        raise EarmarkError(
-            f"The PDF could not be made ({child.cause_of_death()}). Export as .html instead."
-        ) from None
-    finally:
-        child.close()
-    if isinstance(answer, EarmarkError):
-        raise answer
-    return answer
+    return call_in_child(_print, html, seconds=_PRINT_SECONDS, failure="The PDF could not be made")
 
 
-def _serve(channel: Channel) -> None:
-    html = channel.receive()
+def _print(html: str) -> bytes:
     try:
         from PySide6.QtGui import QGuiApplication
 
         from earmark.gui.printing import lay_out_pdf
     except ImportError as error:
-        channel.send(missing_libraries(error))
-        return
+        raise missing_libraries(error) from error
     # Elsewhere the usual platform needs no display, and only it knows the system's fonts.
     platform = ["-platform", "offscreen"] if sys.platform == "linux" else []
     QGuiApplication(["earmark", *platform])
-    channel.send(lay_out_pdf(html))
+    return lay_out_pdf(html)

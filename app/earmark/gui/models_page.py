@@ -11,6 +11,7 @@ from earmark.engine.spec import free_memory
 from earmark.errors import EarmarkError
 from earmark.gui.banners import Banners
 from earmark.gui.controls import Scroller, button, column, discard, frame, label, readable, row
+from earmark.gui.device_list import DeviceList
 from earmark.gui.dialogs import confirm, file_dialog
 from earmark.gui.fit import recommended
 from earmark.gui.installs import Installs
@@ -38,6 +39,7 @@ class ModelsPage(Scroller):
             self._sections.addWidget(part)
         self.add_section("Another model", self._make_other())
         self.add_section("Search by meaning", SearchModel(workspace))
+        self.add_section("Devices", DeviceList(workspace, self._install))
         self.installs.changed.connect(self._fill)
         self.installs.moved.connect(self._move)
         self.installs.finished.connect(self._finished)
@@ -114,11 +116,11 @@ class ModelsPage(Scroller):
             self._use(name)
             self.first_model_ready.emit()
 
-    def _install(self, source: str) -> bool:
+    def _install(self, source: str, variant: str | None = None) -> bool:
         if not self._workspace.settings.model and (current := self._workspace.model_name()):
             self._use(current)  # or a better model would take over in mid-chat, unasked
         try:
-            self.installs.start(source)
+            self.installs.start(source, variant)
         except EarmarkError as error:
             self._problems.say("source", str(error), "error")
             return False

@@ -17,6 +17,7 @@ from earmark.gui.menus import Menus, add_action
 from earmark.gui.models_page import ModelsPage
 from earmark.gui.preferences import Preferences
 from earmark.gui.readiness import Readiness
+from earmark.gui.review_page import ReviewPage
 from earmark.gui.sidebar import Sidebar
 from earmark.gui.theme import apply_theme, icon
 from earmark.gui.workspace import Workspace
@@ -46,6 +47,7 @@ class Window(QMainWindow):
         self.sidebar = Sidebar(workspace, self.conversation)
         self.chat_page = ChatPage(workspace, self.conversation, self.readiness)
         self.models_page = ModelsPage(workspace)
+        self.review_page = ReviewPage(workspace)
         self.keeping = Keeping(self, workspace, self.conversation, self.sidebar.banners)
         self._menus = Menus(self)
         self._pages, self._troubles = QStackedWidget(), Banners()
@@ -56,6 +58,7 @@ class Window(QMainWindow):
         self.setCentralWidget(self._content)
         self.sidebar.pages.addWidget(button("Settings", self.open_settings, "page", "settings"))
         self.add_page(self.models_page, "Models", "model", "Ctrl+Shift+M")
+        self.add_page(self.review_page, "Reviews", "table", "Ctrl+Shift+T")
         self._connect()
         self._restore()
 

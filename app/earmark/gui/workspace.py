@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, QSettings, Signal
 
 from earmark.chat.controller import Controller
 from earmark.chat.model import ModelHost, chosen_model
+from earmark.chat.review import Reviews
 from earmark.chat.store import Store
 from earmark.engine.messages import Engine, Launch, Stop
 from earmark.engine.process import EngineProcess
@@ -40,6 +41,7 @@ class Workspace(QObject):
         self.tasks = Tasks(self)
         host = ModelHost(paths, self.settings, start_engine)
         controller = Controller(Store(paths.database), host)
+        self.reviews = Reviews(controller)
         self.worker = Worker(self.tasks, controller, lambda: self.settings)
 
     def change_settings(self, **changes: Any) -> None:

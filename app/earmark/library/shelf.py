@@ -109,8 +109,8 @@ class Shelf:
             return replace(model, notes=model.notes + embedder.add_if_missing(self.folder, report))
         return model
 
-    def remove(self, name: str) -> None:
-        """Delete the model's variants, and any unfinished download of it."""
+    def remove(self, name: str, *, download_only: bool = False) -> None:
+        """Delete any unfinished download of the model, and its variants."""
         _check_name(name)
         work = self._work_folder(name)
         if not self._folders(name) and not work.exists():
@@ -120,7 +120,7 @@ class Shelf:
             raise EarmarkError(f"{name} is being installed. Stop that first.")
 
         with self._lock(name, refuse_to_wait):
-            for folder in self._folders(name):
+            for folder in () if download_only else self._folders(name):
                 self._take_down(name, folder)
             if work.exists():
                 shutil.rmtree(work)
