@@ -44,8 +44,8 @@ PROVIDERS = {
         ),
         Provider(
             "ryzenai", "AMD Ryzen AI", "RyzenAI", "RyzenAILightExecutionProvider", "npu",
-            "install AMD's Ryzen AI Software, then pip install --no-deps Earmark into its "
-            "environment", folder_words=("hybrid",),
+            "install AMD's Ryzen AI Software, and install Earmark's folder into its environment "
+            "with pip's --no-deps", folder_words=("hybrid",),
         ),
         Provider(
             "vitisai", "AMD Vitis AI", "VitisAI", "VitisAIExecutionProvider", "npu", _WINDOWS_ML,

@@ -25,7 +25,7 @@ from earmark.gui.controls import (
 from earmark.gui.dialogs import confirm, file_dialog
 from earmark.gui.review_form import ReviewForm
 from earmark.gui.review_run import ReviewRun
-from earmark.gui.review_table import FILE, STATUS, ReviewTable, Rows
+from earmark.gui.review_table import FILE, SOURCE, STATUS, ReviewTable, Rows
 from earmark.gui.viewer import Viewer
 from earmark.gui.workspace import Workspace
 from earmark.progress import Progress
@@ -46,7 +46,7 @@ class ReviewPage(QFrame):
         self.setAccessibleName("Reviews")
         self.run, self.form, self.rows = ReviewRun(workspace), ReviewForm(), Rows()
         self.table, self.viewer, self.banners = ReviewTable(self.rows), Viewer(workspace), Banners()
-        self._choice = QComboBox(minimumContentsLength=24)
+        self._choice = QComboBox(minimumContentsLength=28)
         self._choice.setAccessibleName("Review")
         self._choice.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
@@ -199,6 +199,7 @@ class ReviewPage(QFrame):
         self._pane.setVisible(shown)
         for hidden in (FILE, STATUS):  # the pane names the file, and a cited row is answered
             self.table.setColumnHidden(hidden, shown)
+        self.table.setColumnWidth(SOURCE, 110 if shown else 190)
         if shown:
             self._results.setSizes([self.width() * 3 // 5, self.width() * 2 // 5])
 
@@ -225,4 +226,4 @@ class ReviewPage(QFrame):
 
 
 def _title(review: Review) -> str:
-    return f"{review.title} · {datetime.fromtimestamp(review.created):%d %b %H:%M}"
+    return f"{datetime.fromtimestamp(review.created):%d %b %H:%M} · {review.title}"

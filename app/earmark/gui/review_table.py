@@ -54,7 +54,9 @@ class Rows(QAbstractTableModel):
 
     def data(self, index: Index, role: int = 0) -> Any:
         row, column = self.rows[index.row()], index.column()
-        if role in (Role.DisplayRole, Role.EditRole):
+        if role == Role.DisplayRole:  # Qt does not elide a cell that has line breaks
+            return " ".join(_cell(row, column).split())
+        if role == Role.EditRole:
             return _cell(row, column)
         if role == Role.ToolTipRole:
             return plain_tip(_cell(row, column))
@@ -110,7 +112,7 @@ def _cell(row: Row, column: int) -> str:
         lines = [row.status.capitalize() + (", edited" if row.edited else "")]
         if row.unsupported:
             lines.append(f"Not in the documents: {'; '.join(row.unsupported)}")
-        return "\n".join(lines)
+        return ". ".join(lines)
     if column == SOURCE:
         cited = [f"{describe_place(source)}: “{source.text}”" for source in row.sources]
         return "\n".join([*cited, *filter(None, [row.note])])
