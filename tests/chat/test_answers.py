@@ -161,6 +161,17 @@ def test_sources_are_verbatim_and_follow_the_reply(lease):
 
 
 @pytest.mark.parametrize(
+    ("question", "text"),
+    [
+        ("Who repairs the roof?", "The landlord does, within 10 days, using local slate and lead."),
+        ("Which party handles roof upkeep?", "The party that handles roof upkeep is the landlord."),
+    ],
+)
+def test_a_padded_or_reworded_answer_still_has_its_source(lease, question, text):
+    assert [source.text for source in lease(text).ask(question).sources] == [ROOF]
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "The document does not mention who paints the roof.",

@@ -8,12 +8,8 @@ from earmark.search.searcher import Hit
 from earmark.search.words import stem, stems
 
 _MOST = 20
-_LEAST_SHARE = 0.5
-"""Of a statement's words, by weight, the passages must hold this much to be cited for it."""
 _LEAST_GAIN = 0.2
-_ECHO_WEIGHT = 0.35
-"""A word that the reply only repeats from the question says little of where the answer is."""
-_QUESTION_WEIGHT, _QUOTED_BONUS = 0.45, 0.1
+_QUESTION_WEIGHT, _QUOTED_BONUS = 0.8, 0.1
 _DECLINES = re.compile(
     r"(?:\b(?:documents?|texts?|passages?|files?|context|information|excerpts?|i)\b[^.]{0,60}?"
     r"(?:\bnot|n['’]t|\bunable to|\bcannot)(?: \w+){0,2}? (?:mention|specify|say|state|provide"
@@ -46,31 +42,40 @@ def supporting(
     hits = {(hit.document, hit.piece.page, hit.piece.start): hit for hit in (*quoted, *candidates)}
     pool = [(hit, stems(f"{hit.piece.section or ''} {hit.piece.text}")) for hit in hits.values()]
 
-    def weigh(words: set[str]) -> float:
-        return sum(weights.get(w, 1) * (_ECHO_WEIGHT if w in asked else 1) for w in words)
+    def share(held: set[str], words: set[str]) -> float:
+        total = sum(weights.get(word, 1) for word in words)
+        return sum(weights.get(word, 1) for word in words & held) / total if total else 0
 
-    asked_weight = weigh(asked) or 1
     fit = [
-        _QUESTION_WEIGHT * weigh(asked & words) / asked_weight + _QUOTED_BONUS * (hit in quoted)
-        for hit, words in pool
+        _QUESTION_WEIGHT * share(held, asked) + _QUOTED_BONUS * (hit in quoted)
+        for hit, held in pool
     ]
     chosen: dict[int, None] = {}
     said = [stems(statement) - _FILLER for statement in statements(reply)]
     for words in filter(None, said):
-        total, left, cited = weigh(words), set(words), list[int]()
-        while pool and left:
-            gains = [weigh(left & held) / total for _, held in pool]
+        # Words that the reply only repeats from the question do not show where its answer is.
+        news, covered, cited = words - asked or words, set[str](), list[int]()
+        while pool:
+            gains = [share(held - covered, news) for _, held in pool]
             best = max(range(len(pool)), key=lambda i: gains[i] + fit[i] if gains[i] else 0)
-            new = (left & pool[best][1]) - asked
+            hit, held = pool[best]
             # In a list of figures each is a small share, and still deserves its source.
-            figure = any(word[0].isdigit() for word in new)
+            figure = any(word[0].isdigit() for word in news & held - covered)
             if not gains[best] or (cited and not figure and gains[best] < _LEAST_GAIN):
                 break
             cited.append(best)
-            left -= pool[best][1] | stems(pool[best][0].document)
-        news = words - asked
-        if weigh(left) <= total * (1 - _LEAST_SHARE) and (not news or news - left):
+            covered |= held | stems(hit.document)
+        if cited and _is_enough(
+            share(covered, words), share(covered, news), share(pool[cited[0]][1], asked)
+        ):
             chosen |= dict.fromkeys(cited)
     if said and not any(said):  # a bare yes or no rests on what it was shown
         return list(quoted[:1])
     return [pool[place][0] for place in chosen][:_MOST]
+
+
+def _is_enough(of_statement: float, of_answer: float, of_question: float) -> bool:
+    """Given the shares that the passages hold. The answer is what the question did not say."""
+    padded = of_answer >= 0.25 and of_question >= 0.25  # a true answer, with invention around it
+    reworded = of_answer >= 0.75 and of_question > 0  # the question, in words of its own
+    return of_statement >= 0.5 or padded or reworded
