@@ -47,6 +47,16 @@ def test_auto_keeps_the_document_whole_and_quotes_the_best_piece_beside_the_ques
     assert reads(reply.coverage) == {"lease.txt": "whole"}
 
 
+def test_a_reply_may_not_begin_like_a_label_once_the_prompt_holds_one(lease):
+    desk, barred = lease(), []
+    engine = desk.host.load(lambda: False).engine
+    run = engine.run
+    engine.run = lambda job, stop: barred.append(job.sampling.not_first) or run(job, stop)
+    for question in ("Hello", "Who repairs the roof?", "Thanks!"):
+        desk.ask(question)
+    assert barred == ["", "From", "From"]
+
+
 def test_passages_gives_the_model_nothing_else(lease):
     desk = lease(grounding="passages")
     reply = desk.ask("Who repairs the roof?")

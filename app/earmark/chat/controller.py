@@ -121,7 +121,8 @@ class Controller:
                 turn, tokenizer=loaded.tokenizer, dropped=dropped, excerpts=excerpts
             )
             writer.opens_thinking = prompter.opens_thinking
-            events = self._run(chat, prompter, layout, prompt.tokens, _sampling(settings), stop)
+            sampling = _sampling(settings, prompt.not_first)
+            events = self._run(chat, prompter, layout, prompt.tokens, sampling, stop)
             with contextlib.closing(events):
                 for event in events:
                     if isinstance(event, Reading):
@@ -269,9 +270,9 @@ def _reach(holding: Holding, layout: Layout) -> Iterator[tuple[str, int]]:
             yield name, layout.starts[inside - 1][1] if inside else 0
 
 
-def _sampling(settings: Settings) -> Sampling:
+def _sampling(settings: Settings, not_first: str) -> Sampling:
     s = settings
-    return Sampling(s.temperature, s.top_p, s.top_k, s.seed, s.max_tokens)
+    return Sampling(s.temperature, s.top_p, s.top_k, s.seed, s.max_tokens, not_first)
 
 
 def _progress(reading: Reading) -> Progress:

@@ -17,6 +17,7 @@ from earmark.errors import EarmarkError
 from earmark.library.template import THINK_OPEN
 
 _MOST_EXCERPT_TOKENS = 1536
+_LABEL_WORD = "From"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Layout:
 class Prompt:
     tokens: list[int]
     coverage: Coverage
+    not_first: str = ""
+    """A word that the reply must not begin with: a small model would copy an excerpt's label."""
 
 
 class Prompter:
@@ -103,7 +106,9 @@ class Prompter:
             )
         dropped = self._dropped(layout, history, max(self.question_room, alone - layout.tokens))
         tokens = self._encode(layout.system, history[dropped:], question)
-        return Prompt(tokens, Coverage(list(layout.coverage), dropped))
+        labelled = excerpts or any(t.excerpts for t in history[dropped:] if not t.withdrawn)
+        not_first = _LABEL_WORD if labelled else ""
+        return Prompt(tokens, Coverage(list(layout.coverage), dropped), not_first)
 
     def ahead(self, layout: Layout, history: Sequence[Turn]) -> Prompt:
         """All of the next prompt that is known before its question is."""
@@ -172,7 +177,9 @@ def with_excerpts(question: str, excerpts: Sequence[Source]) -> str:
     for excerpt in excerpts:
         places.setdefault(describe_place(excerpt), []).append(excerpt)
     quoted = (
-        "\n".join([f"From {place}:", *(e.text for e in sorted(found, key=lambda e: e.start))])
+        "\n".join(
+            [f"{_LABEL_WORD} {place}:", *(e.text for e in sorted(found, key=lambda e: e.start))]
+        )
         for place, found in reversed(places.items())
     )
     return "\n\n".join([*quoted, f"Question: {question}"])
