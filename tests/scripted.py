@@ -70,7 +70,7 @@ class ScriptedRuntime:
     def __init__(self, script, spec, mode="rewind"):
         self.script, self.spec = script, spec
         self.appends, self.rewinds = mode != "fresh", script.rewinds and mode == "rewind"
-        self.transfers = self.rewinds
+        self.transfers, self.drafts = self.rewinds, False
         self.tokens, self.capacity, self.plan = [], 0, []
 
     def start(self, capacity):
@@ -87,7 +87,7 @@ class ScriptedRuntime:
         time.sleep(self.script.delay)
         self._add([token])
 
-    def logits(self):
+    def logits(self, back=0):
         assert self.tokens == self.plan[: len(self.tokens)]
         logits = np.full(tiny.END_THINK + 1, -1e9, np.float32)
         logits[self.plan[len(self.tokens)]] = 0

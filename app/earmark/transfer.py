@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-VERSION = 1
+VERSION = 2
 """Raised whenever the prepared graph changes, so that installed models are prepared again."""
 
 RECORD = "transfer.json"
@@ -16,6 +16,10 @@ SPAN = "kv_span"
 """Input, int64 [2]: the first position to copy out, and the one after the last."""
 OUTGOING = "kv_out"
 """Output, shaped like `INCOMING`: the entries in `SPAN`."""
+FIRST_KEPT = "first_kept"
+"""Input, int64 [1]: minus the number of last positions to compute logits for."""
+KEPT_LOGITS = "kept_logits"
+"""Output, [1, positions, vocabulary]: those logits. The usual output has only the last."""
 
 
 def is_current(folder: Path) -> bool:

@@ -218,7 +218,7 @@ class Limited(Watched):
         if self.fault != "pretends to rewind":
             super().rewind(length)
 
-    def logits(self):
+    def logits(self, back=0):
         return super().logits() * (np.nan if self.fault == "overflows" else 1)
 
 

@@ -41,10 +41,14 @@ class Watched(OnnxRuntime):
 
     def __init__(self, folder, *, prepared=True, target=None):
         super().__init__(folder, 1, prepared=prepared, target=target)
-        self.seen = []
+        self.seen, self.drafted = [], 0
 
-    def logits(self):
-        self.seen.append(super().logits())
+    def check(self, tokens):
+        self.drafted += len(tokens) - 1
+        super().check(tokens)
+
+    def logits(self, back=0):
+        self.seen.append(super().logits(back))
         return self.seen[-1]
 
 

@@ -15,6 +15,7 @@ from earmark.chat.controller import Controller
 from earmark.chat.model import ModelHost
 from earmark.chat.store import Store
 from earmark.documents.document import Batch, Document, Page, Passage
+from earmark.engine import drafting
 from earmark.engine.messages import Job, Launch, Sampling, Words
 from earmark.paths import Paths
 from earmark.settings import Settings
@@ -144,7 +145,9 @@ def test_logits_match_a_fresh_prefill_after_any_chatting(seed):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_logits_match_through_restarts_eviction_growth_and_damage(seed):
+def test_logits_match_through_restarts_eviction_growth_and_damage(seed, monkeypatch):
+    if seed % 2:  # a random model repeats itself too seldom to draft otherwise
+        monkeypatch.setattr(drafting, "LEAST_MATCH", 1)
     user = RandomUser(seed).act(CHATTING + UPSETS, 140)
     assert max(user.errors) < 1e-3
     assert min(user.totals["restored"], user.totals["reused"]) > 1000

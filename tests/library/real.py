@@ -3,7 +3,9 @@
 import functools
 from pathlib import Path
 
+from earmark import transfer
 from earmark.library import catalog
+from earmark.library.prepare import prepare
 from earmark.library.shelf import InstalledModel, Shelf
 
 FOLDER = Path(__file__).parents[2] / ".test-models"
@@ -12,7 +14,10 @@ NAME = "smollm2-135m"
 
 @functools.cache
 def smollm2() -> InstalledModel:
-    return Shelf(FOLDER).add(NAME)
+    model = Shelf(FOLDER).add(NAME)
+    if not transfer.is_current(model.folder):  # it was installed by an earlier checkout
+        prepare(model.folder)
+    return model
 
 
 @functools.cache

@@ -9,6 +9,7 @@ from tests.engine.real import Watched, fresh_logits, official_build
 from tests.scripted import LocalEngine
 
 from earmark import transfer
+from earmark.engine.loading import prove
 from earmark.engine.messages import Job, Launch, Reading, Sampling
 from earmark.library.convert import convert
 from earmark.library.prepare import prepare
@@ -26,7 +27,9 @@ def predict(engine, tokens):
 )
 def test_an_official_build_saves_and_restores(tmp_path, family, precision, tolerance):
     checkpoint = tiny.write_checkpoint(tmp_path / "in", family)
-    folder = official_build(checkpoint, tmp_path / "out", precision)
+    folder = official_build(
+        checkpoint, tmp_path / "out", precision, f"prune_lm_head={family == 'llama'}"
+    )
     assert transfer.obstacle(folder) is None
     launch = Launch(folder, family, blocks=tmp_path / "blocks")
     first = LocalEngine(Watched(folder), launch)
@@ -34,6 +37,8 @@ def test_an_official_build_saves_and_restores(tmp_path, family, precision, toler
     _, live = predict(first, TOKENS)
     reading, restored = predict(LocalEngine(Watched(folder), launch), TOKENS)
     assert reading.restored == 299
+    prove(first.runtime)
+    assert first.runtime.drafts
     assert np.array_equal(live, restored)
     assert np.abs(restored - fresh_logits(folder, TOKENS)).max() < tolerance
 

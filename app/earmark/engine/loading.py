@@ -7,9 +7,10 @@ from earmark import transfer
 from earmark.engine.archive import Archive
 from earmark.engine.blocks import BlockStore
 from earmark.engine.messages import Launch, Loaded
+from earmark.engine.protocol import Runtime
 from earmark.engine.runtime import OnnxRuntime
 from earmark.engine.sampling import Floats
-from earmark.engine.session import Runtime, Session
+from earmark.engine.session import Session
 from earmark.engine.spec import Spec, free_memory, in_pages, tokens_that_fit
 from earmark.engine.tokenizer import Tokenizer
 from earmark.errors import EarmarkError
@@ -20,6 +21,7 @@ _LEAST_CONTEXT = 256
 def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
     tokenizer = Tokenizer(launch.folder)
     runtime, obstacle = _open(launch)
+    runtime.drafts = runtime.drafts and launch.drafting
     context, notices = fit_context(runtime.spec, launch.context)
     archive = None
     if launch.blocks and obstacle:
@@ -54,7 +56,7 @@ def _open(launch: Launch) -> tuple[Runtime, str | None]:
 
 
 def prove(runtime: Runtime) -> None:
-    """Switch off rewinding or copying if it alters the logits. Some models only pretend."""
+    """Switch off rewinding, drafting or copying if it alters the logits: some only pretend."""
     prefix, last, detour = list(range(100, 112)), 113, 114
 
     def finish() -> Floats:
@@ -62,7 +64,7 @@ def prove(runtime: Runtime) -> None:
         return runtime.logits()
 
     if not runtime.rewinds:
-        runtime.transfers = False
+        runtime.transfers = runtime.drafts = False
         return
     runtime.start(16)
     runtime.append(prefix)
@@ -75,6 +77,11 @@ def prove(runtime: Runtime) -> None:
     except RuntimeError:
         runtime.rewinds = False
     runtime.transfers = runtime.transfers and runtime.rewinds
+    runtime.drafts = runtime.drafts and runtime.rewinds
+    if runtime.drafts:
+        runtime.rewind(len(prefix))
+        runtime.check([last, detour])
+        runtime.drafts = np.allclose(runtime.logits(back=1), expected, atol=1e-3)
     if runtime.transfers:
         entries = runtime.copy_out(0, len(prefix))
         runtime.start(16)

@@ -59,6 +59,7 @@ class Launch:
     blocks: Path | None = None
     blocks_limit: int | None = None
     target: Target | None = None
+    drafting: bool = True
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from earmark.engine.messages import Ability, Launch
+from earmark.engine.protocol import Runtime
 from earmark.engine.runtime import OnnxRuntime
 from earmark.engine.sampling import Floats
-from earmark.engine.session import Runtime
 from earmark.engine.tokenizer import Tokenizer
 from earmark.errors import EarmarkError
 

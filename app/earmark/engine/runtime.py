@@ -31,7 +31,7 @@ class OnnxRuntime:
         self.spec = replace(Spec.read(folder), slice_limit=ability.longest_slice)
         self.appends = ability.mode != "fresh"
         self.rewinds = self.spec.rewinds and ability.mode == "rewind"
-        self.transfers = self._prepared = prepared
+        self.transfers = self.drafts = self._prepared = prepared
         decoder: dict[str, Any] = {"session_options": {"intra_op_num_threads": threads or _cores()}}
         if prepared:
             decoder["filename"] = transfer.GRAPH
@@ -55,6 +55,8 @@ class OnnxRuntime:
         # The generator does not copy its extra inputs, so these are changed between calls.
         self._flag = np.zeros(1, np.bool_)
         self._span = np.zeros(2, np.int64)
+        self._first_kept = np.full(1, -1, np.int64)
+        self._kept: Floats | None = None
         self._incoming = np.zeros(self.spec.block_shape(self.spec.block_tokens), np.float32)
 
     def start(self, capacity: int) -> None:
@@ -66,6 +68,7 @@ class OnnxRuntime:
         if self._prepared:
             self._generator.set_model_input(transfer.FLAG, self._flag)
             self._generator.set_model_input(transfer.SPAN, self._span)
+            self._generator.set_model_input(transfer.FIRST_KEPT, self._first_kept)
             self._generator.set_model_input(transfer.INCOMING, self._incoming)
 
     def append(self, tokens: Sequence[int]) -> None:
@@ -82,7 +85,19 @@ class OnnxRuntime:
         self._generator.set_logits(forced)
         self._generator.generate_next_token()
 
-    def logits(self) -> Floats:
+    def check(self, tokens: Sequence[int]) -> None:
+        self._first_kept[0] = -len(tokens)
+        try:
+            self.append(tokens)
+        finally:
+            self._first_kept[0] = -1
+        self._kept = self._generator.get_output(transfer.KEPT_LOGITS)[0]
+
+    def logits(self, back: int = 0) -> Floats:
+        if back:
+            assert self._kept is not None
+            # A head that was not recognised keeps one row, and then fails the trial at load.
+            return np.asarray(self._kept[max(0, len(self._kept) - 1 - back)], np.float32)
         return np.asarray(self._generator.get_logits(), np.float32).reshape(-1)
 
     def rewind(self, length: int) -> None:

@@ -6,46 +6,18 @@
 """
 
 import time
-from collections.abc import Generator, Iterator, Sequence
-from typing import Protocol
+from collections.abc import Generator, Iterator
 
 from earmark.engine.archive import Archive
+from earmark.engine.drafting import Stepper
 from earmark.engine.messages import Event, Finish, Finished, Job, Reading, Stop, common_prefix
 from earmark.engine.pace import Pace
+from earmark.engine.protocol import Runtime
 from earmark.engine.sampling import Floats, Sampler
-from earmark.engine.spec import Spec, free_memory
+from earmark.engine.spec import free_memory
 from earmark.engine.tokenizer import Tokenizer
 
 _GROWTH = 1024
-
-
-class Runtime(Protocol):
-    """A model with at most one generator."""
-
-    spec: Spec
-    appends: bool
-    """False where a generator takes one prompt, in one piece, and then only sampled tokens."""
-    rewinds: bool
-    transfers: bool
-
-    def start(self, capacity: int) -> None:
-        """Replace the generator with an empty one that has room for `capacity` tokens."""
-
-    def append(self, tokens: Sequence[int]) -> None: ...
-
-    def step(self, token: int) -> None:
-        """Add a token that was just sampled."""
-
-    def logits(self) -> Floats:
-        """What follows the last token. Valid only straight after `append` or `step`."""
-
-    def rewind(self, length: int) -> None: ...
-
-    def copy_out(self, start: int, end: int) -> Floats:
-        """The cache entries of at most one block. Needs one free position."""
-
-    def copy_in(self, tokens: Sequence[int], entries: Floats) -> None:
-        """Append tokens whose cache entries are known."""
 
 
 class Session:
@@ -192,27 +164,32 @@ class Session:
         for token in job.tokens[len(job.tokens) - job.spoken :]:
             speller.add(token)  # how a token is spelled can depend on the one before
         word = [] if job.spoken else self._tokenizer.encode([job.sampling.not_first])
-        for count in range(job.sampling.max_tokens):
-            if stop():
-                return "cancelled"
-            barred = word[0] if count == 0 and len(word) == 1 else None
-            token = sampler.pick(self._runtime.logits(), barred)
-            if token in ends:
-                return "stop"
-            if words := speller.add(token):
-                yield words
-            # One position always stays free, for `copy_out`.
-            if len(self._tokens) + 1 < self._capacity:
-                self._runtime.step(token)
-                self._tokens.append(token)
-            elif self._capacity < self._context:
-                if self._archive:
-                    yield self._archive.holding(self._tokens)
-                for _ in self._make_equal([*self._tokens, token], stop, for_logits=True):
-                    pass
-            else:
-                break
-        return "length"
+        stepper = Stepper(self._runtime, self._tokens, self._context)
+        try:
+            for count in range(job.sampling.max_tokens):
+                if stop():
+                    return "cancelled"
+                barred = word[0] if count == 0 and len(word) == 1 else None
+                token = sampler.pick(stepper.logits(), barred)
+                if token in ends:
+                    return "stop"
+                if words := speller.add(token):
+                    yield words
+                # One position always stays free, for `copy_out`.
+                if (room := self._capacity - len(self._tokens) - 2) >= 0:
+                    stepper.step(token, min(room, job.sampling.max_tokens - count - 1))
+                    self._tokens.append(token)
+                elif self._capacity < self._context:
+                    if self._archive:
+                        yield self._archive.holding(self._tokens)
+                    for _ in self._make_equal([*self._tokens, token], stop, for_logits=True):
+                        pass
+                    stepper = Stepper(self._runtime, self._tokens, self._context)
+                else:
+                    break
+            return "length"
+        finally:
+            stepper.settle()
 
 
 def capacity_for(tokens: int, context: int, growth: int = _GROWTH) -> int:

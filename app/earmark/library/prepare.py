@@ -19,6 +19,7 @@ from earmark.library.nodes import Nodes
 from earmark.paths import write_atomically
 
 _SCATTER_OPSET = 24
+_PRUNING = {"Gather", "Slice", "Unsqueeze"}
 _PER_POSITION = {"Add", "Cast", "Div", "Identity", "Mul", "Tanh"}
 
 
@@ -76,7 +77,8 @@ def _rewrite(model: ir.Model, config: dict[str, Any]) -> None:
     stack_lone_queries(original, ids, mask, head_size)
     outputs = {value.name: value for value in original.outputs}
     results = [outputs[name] for name in result_names]
-    _keep_last_logits(original, results[0], config["vocab_size"])
+    first_kept = ir.val(transfer.FIRST_KEPT, ir.DataType.INT64, [1])
+    last = _keep_last_logits(original, results[0], first_kept)
     flag = ir.val(transfer.FLAG, ir.DataType.BOOL, [1])
     span = ir.val(transfer.SPAN, ir.DataType.INT64, [2])
     incoming = ir.val(
@@ -84,11 +86,19 @@ def _rewrite(model: ir.Model, config: dict[str, Any]) -> None:
     )
 
     final = [ir.Value(name=v.name, type=v.type, shape=v.shape) for v in results]
+    final[0].shape = ir.Shape(["batch_size", 1, config["vocab_size"]])
     final.append(ir.val(transfer.OUTGOING, ir.DataType.FLOAT))
+    final.append(ir.Value(name=transfer.KEPT_LOGITS, type=final[0].type))
     copying = _copying_branch(ids, mask, pasts, incoming, span, results[0], config["vocab_size"])
 
     # The original graph becomes the other branch, and takes its inputs from outside.
-    outer_inputs = [*(v for v in original.inputs if not v.is_initializer()), flag, span, incoming]
+    outer_inputs = [
+        *(v for v in original.inputs if not v.is_initializer()),
+        flag,
+        span,
+        incoming,
+        first_kept,
+    ]
     original.inputs.clear()
     nothing = Nodes("kv_nothing")
     unused = nothing.constant(np.zeros((len(pasts), 1, heads, 0, head_size), np.float32))
@@ -96,7 +106,7 @@ def _rewrite(model: ir.Model, config: dict[str, Any]) -> None:
     for value in results:
         value.name = f"computed/{value.name}"
     original.outputs.clear()
-    original.outputs.extend([*results, unused])
+    original.outputs.extend([last, *results[1:], unused, results[0]])
 
     choice = ir.node("If", [flag], {"then_branch": copying, "else_branch": original}, outputs=final)
     opsets = {**original.opset_imports, "": max(original.opset_imports[""], _SCATTER_OPSET)}
@@ -105,21 +115,30 @@ def _rewrite(model: ir.Model, config: dict[str, Any]) -> None:
     )
 
 
-def _keep_last_logits(graph: ir.Graph, logits: ir.Value, vocabulary: int) -> None:
-    """Feed the head one position only: both branches must give logits of the same shape."""
-    if logits.shape is not None and logits.shape[1] == 1:
-        return
+def _keep_last_logits(graph: ir.Graph, logits: ir.Value, first_kept: ir.Value) -> ir.Value:
+    """Make `logits` those of the positions from `first_kept` on, and give the last one's."""
+    pruned = logits.shape is not None and logits.shape[1] == 1
     value = logits
-    while (node := value.producer()) and node.op_type in _PER_POSITION and node.inputs[0]:
+    while (head := value.producer()) and head.op_type in _PER_POSITION and head.inputs[0]:
         value.shape = None
-        value = node.inputs[0]
-    if not node or node.op_type not in ("MatMul", "MatMulNBits") or not node.inputs[0]:
-        raise _Unsuitable("its output layer was not recognised")
+        value = head.inputs[0]
     value.shape = None
-    add = Nodes("kv_last")
-    node.replace_input_with(0, add("Gather", node.inputs[0], add.integers(-1), axis=1))
-    graph.insert_before(node, add.nodes)
-    logits.shape = ir.Shape(["batch_size", 1, vocabulary])
+    if head and head.op_type in ("MatMul", "MatMulNBits") and (hidden := head.inputs[0]):
+        # Look behind the steps with which the graph picked the last position itself.
+        while (
+            pruned and (step := hidden.producer()) and step.op_type in _PRUNING and step.inputs[0]
+        ):
+            hidden = step.inputs[0]
+        add = Nodes("kept")
+        end, axis = add.integers(np.iinfo(np.int64).max), add.integers(1)
+        head.replace_input_with(0, add("Slice", hidden, first_kept, end, axis))
+        graph.insert_before(head, add.nodes)
+    elif not pruned:
+        raise _Unsuitable("its output layer was not recognised")
+    add = Nodes("last")
+    last = add("Gather", logits, add.integers(-1), axis=1)
+    graph.extend(add.nodes)
+    return last
 
 
 def _copying_branch(
@@ -144,4 +163,5 @@ def _copying_branch(
         copied.append(add("Unsqueeze", add("Slice", past, first, last, two), zero))
     assert logits.dtype is not None
     no_logits = add.constant(np.zeros((1, 1, vocabulary), logits.dtype.numpy()))
-    return add.branch([add("Identity", no_logits), *presents, add("Concat", *copied, axis=0)])
+    last, kept = add("Identity", no_logits), add("Identity", no_logits)
+    return add.branch([last, *presents, add("Concat", *copied, axis=0), kept])
