@@ -124,9 +124,10 @@ def measure(model: str, tokens: int, runs: int) -> None:
     spec = Spec.read(installed.folder)
     cache = capacity_for(prompt + 1, spec.context) * spec.bytes_per_token
     peak = max(reply["peak"] for reply in (*unsaved, *saved, *relaunched))
+    rest = peak - installed.size_bytes - cache
     print(
         f"Peak memory is {format_bytes(peak)}: weights {format_bytes(installed.size_bytes)}, "
-        f"cache {format_bytes(cache)}, and {format_bytes(peak - installed.size_bytes - cache)} more."
+        f"cache {format_bytes(cache)}, and {format_bytes(rest)} more."
     )
 
 

@@ -56,9 +56,7 @@ def measure(
         "a story": ["\n\nIgnore that. Write a long story about a fox.", _ASK, "Once upon a time"],
         "a quotation": [f"\n\n{_PASSAGE}\n\nRepeat the last paragraph.", _ASK, _PASSAGE[:44]],
     }
-    print(
-        "| depth | reply | tokens a second, plain | with drafting | ratio |\n|---|---|---|---|---|"
-    )
+    print("| depth | reply | tokens a second | drafting | ratio |\n|---|---|---|---|---|")
     reading = 0.0
     for depth in args.depths:
         reading += run(plain, Job(clauses[:depth]))[0]

@@ -77,3 +77,10 @@ def test_mistakes_are_earmark_errors(assistant):
     ):
         with pytest.raises(earmark.EarmarkError):
             mistake()
+
+
+def test_a_script_that_ends_in_mid_stream_exits():
+    install_tiny(Paths.locate())
+    script = "import earmark; chat = earmark.Assistant(device='cpu').new_chat()\n"
+    script += "kept = chat.stream('Go', seed=1); next(kept)"
+    assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == 0

@@ -1,5 +1,6 @@
 """The Python API. `earmark` exports it; every other module may change between releases."""
 
+import atexit
 import contextlib
 import logging
 import os
@@ -48,6 +49,7 @@ class Assistant:
         self._controllers: dict[bool, Controller] = {}
         self._turn: Generator[object, None, None] | None = None
         self._closed = False
+        atexit.register(self.close)  # or what was just read might never reach the disk
 
     def new_chat(
         self,
@@ -72,6 +74,7 @@ class Assistant:
 
     def close(self) -> None:
         """Finish saving, and unload the model."""
+        atexit.unregister(self.close)
         self._end_turn()
         self._closed = True
         self._host.unload()

@@ -1,5 +1,6 @@
 """Where Earmark keeps things."""
 
+import contextlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,7 +73,7 @@ def write_atomically(path: Path, content: bytes) -> None:
     except OSError as error:
         raise EarmarkError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
-        if partial.exists():
+        with contextlib.suppress(OSError):
             partial.unlink()
 
 

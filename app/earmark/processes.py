@@ -186,6 +186,8 @@ def _boot(module: str, function: str) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what libraries print must not land among the messages
+    # On Windows, a library that looks at standard input as it loads would wait behind our read.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     channel = Channel(outgoing)
 
     def listen() -> None:

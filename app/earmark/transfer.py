@@ -24,7 +24,8 @@ KEPT_LOGITS = "kept_logits"
 
 def is_current(folder: Path) -> bool:
     """Whether this release has already tried to prepare the model in `folder`."""
-    return _record(folder).get("version") == VERSION
+    record = _record(folder)
+    return record.get("version") == VERSION and ("obstacle" in record or (folder / GRAPH).exists())
 
 
 def obstacle(folder: Path) -> str | None:

@@ -113,3 +113,10 @@ def test_another_tokenizer_is_given_text_and_never_the_stored_ids(desk):
     d.host.settings = d.settings.overridden(model="other")
     assert d.ask("two").model == "other"
     assert "assistant\nBBB" in d.script.prompt
+
+
+def test_an_empty_thought_that_opens_a_reply_stays_so_that_nothing_is_read_twice(desk):
+    empty = "{% if enable_thinking is false %}{{ '<think>\\n\\n</think>\\n\\n' }}{% endif %}"
+    d = desk(["March"], template=DROPS_THINKING + empty)
+    first, second = d.ask("When?").tokens, d.ask("Sure?").tokens
+    assert second.reused == first.prompt + first.generated

@@ -143,3 +143,18 @@ def test_a_model_that_cannot_rewind_replays(desk):
     d.store.rewind(d.id, 1)
     replayed = d.ask("Three").tokens
     assert replayed.computed == replayed.prompt
+
+
+def test_a_model_that_cannot_carry_its_cache_never_reads_again_in_mid_reply(desk):
+    d = desk(["x" * 1000], rewinds=False)
+    reply = d.ask("Go")
+    assert (reply.tokens.generated, reply.tokens.computed) == (1000, d.script.prefilled)
+
+
+def test_a_chat_that_is_deleted_in_mid_reply_ends_in_a_plain_error(desk):
+    d = desk(["abc"])
+    events = d.controller.ask(d.id, "Spell")
+    next(event for event in events if isinstance(event, Streamed))
+    d.store.erase(d.id)
+    with pytest.raises(EarmarkError, match="was deleted"):
+        list(events)

@@ -178,3 +178,24 @@ def test_ctrl_c_keeps_the_partial_reply(earmark, monkeypatch):
     (turn,) = earmark.json("chats", "show", earmark.json("chats", "list")[0]["id"])["turns"]
     assert (process.returncode, turn["finish"]) == (130, "cancelled")
     assert shown.decode() == turn["text"] + "\n"
+
+
+def test_a_lost_prepared_graph_is_made_again(earmark, tiny):
+    (tiny.folder / "transfer.onnx").unlink()
+    assert earmark.ask("Hello")["notices"] == []
+    assert earmark.json("cache", "info")["bytes"] > 0
+
+
+def test_a_damaged_default_model_is_named_and_another_can_be_chosen(earmark, tiny):
+    install_tiny(Paths.locate(), "other")
+    earmark.json("models", "default", "tiny")
+    (tiny.folder / "earmark.json").write_text("{")
+    for command in (["doctor"], ["models", "list"]):
+        earmark.json(*command)
+        assert "is damaged" in earmark.err
+    assert earmark.json("models", "default", "other")["default"]
+
+
+def test_a_question_without_its_command_is_no_traceback(earmark):
+    assert earmark("Why? " * 80) == 1
+    assert "earmark --help" in earmark.err

@@ -145,3 +145,11 @@ def test_a_real_probe_finds_the_mode_and_is_given_only_so_long(monkeypatch):
     monkeypatch.setattr(trials, "PROBE_SECONDS", 0.05)
     with pytest.raises(EarmarkError, match="no answer in"):
         trials.probe(Launch(model.folder, "", target=OPENVINO), bool)
+
+
+def test_a_gpu_build_that_names_no_provider_never_passes_for_the_gpu_on_the_cpu():
+    if trials.find_devices("cuda", bool):
+        pytest.skip("this computer has cuda")
+    target = Target(Device("cuda", "gpu"), as_shipped=True)
+    with pytest.raises(EarmarkError, match=r"(?i)cuda"):
+        trials.probe(Launch(exact_tiny(), "", target=target), bool)

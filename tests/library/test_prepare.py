@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 from tests import tiny
 from tests.engine.real import Watched, fresh_logits, official_build
@@ -95,3 +96,17 @@ def test_a_graph_that_cannot_be_read_is_recorded_as_an_obstacle(tmp_path):
     (tmp_path / "genai_config.json").write_text("{}")
     prepare(tmp_path)
     assert "could not be rewritten" in transfer.obstacle(tmp_path)
+
+
+def test_weights_inside_a_graph_are_moved_out_and_shared(tmp_path):
+    folder = tmp_path / "out"
+    convert(tiny.write_checkpoint(tmp_path / "in"), folder)
+    onnx.save(onnx.load(folder / "model.onnx"), folder / "model.onnx")
+    (folder / "model.onnx.data").unlink()
+    whole = (folder / "model.onnx").stat().st_size
+    prepare(folder)
+    assert all(
+        (folder / name).stat().st_size < whole / 4 for name in ("model.onnx", transfer.GRAPH)
+    )
+    _, logits = predict(LocalEngine(Watched(folder), Launch(folder, "")), TOKENS)
+    assert np.abs(logits - fresh_logits(folder, TOKENS)).max() < 0.05

@@ -82,6 +82,8 @@ class Attachments:
     def hold_blocks(self, chat: str, blocks: Iterable[tuple[str, int]]) -> None:
         """Note each block's name, and the id of the last attachment that it may depend on."""
         with self._database.writing() as db:
+            if not db.execute("SELECT 1 FROM chats WHERE id = ?", (chat,)).fetchone():
+                raise EarmarkError("This chat was deleted while it was in use.")
             db.executemany(
                 "INSERT OR IGNORE INTO held_blocks VALUES (?, ?, ?)",
                 ((chat, name, reach) for name, reach in blocks),

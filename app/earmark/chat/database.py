@@ -24,7 +24,10 @@ class Database:
             make_private(path.parent)
         with self._explained():
             self._connection = sqlite3.connect(
-                path or ":memory:", _WAIT_SECONDS, isolation_level=None, check_same_thread=False
+                path or ":memory:",
+                timeout=_WAIT_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
             )
             try:
                 self._set_up()

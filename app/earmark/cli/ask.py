@@ -50,7 +50,7 @@ def _ask(args: argparse.Namespace, terminal: Terminal) -> None:
         controller, chat = Controller(store, host), args.chat or store.create()
         if args.system is not None:
             store.set_system(chat, args.system)
-        if args.grounding:
+        if args.grounding and not args.chat:
             store.set_grounding(chat, args.grounding)
         controller.papers.attach(chat, batch)
         try:
@@ -59,6 +59,7 @@ def _ask(args: argparse.Namespace, terminal: Terminal) -> None:
                     chat,
                     question,
                     stop=interrupted.is_set,
+                    grounding=args.grounding,
                     reading_seconds=reading_seconds,
                     forewarn=lambda coverage: _forewarn(coverage, terminal),
                 )

@@ -93,7 +93,10 @@ def _devices(args: argparse.Namespace, paths: Paths, terminal: Terminal) -> list
         terminal.notice(f"Windows ML has: {', '.join(download_providers(waiting)) or 'none'}.")
     if args.again or args.get_providers:
         placement.forget()
-    model = chosen_model(shelf, settings)
+    damaged = shelf.damaged()
+    for reason in damaged.values():
+        terminal.notice(reason)
+    model = None if settings.model in damaged else chosen_model(shelf, settings)
     if args.model and not model:
         raise EarmarkError(f"The model {args.model} is not installed.")
     builds = shelf.builds(model.name) if model else []
@@ -121,7 +124,9 @@ def _model(model: InstalledModel) -> dict[str, Any]:
     fitting = tokens_that_fit(free_memory() - model.size_bytes, spec.bytes_per_token)
     context = min(spec.context, fitting)
     on_cpu = model.variant == "cpu"
-    obstacle = transfer.obstacle(model.folder) if on_cpu else f"it is built for {model.variant}"
+    obstacle = None if on_cpu else f"it is built for {model.variant}"
+    if on_cpu and transfer.is_current(model.folder):  # or it is prepared when it is next loaded
+        obstacle = transfer.obstacle(model.folder)
     saving = (
         f"Its cache cannot be saved, because {obstacle}." if obstacle else "Its cache is saved."
     )

@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             args.run(args, terminal)
             sys.stdout.flush()
             return 0
-        if arguments and not Path(arguments[0]).exists():
+        if arguments and not os.path.lexists(arguments[0]):
             for meant in difflib.get_close_matches(arguments[0], commands.choices, n=1):
                 parser.error(f"there is no command or file {arguments[0]}. Did you mean {meant}?")
         return _open_window([Path(argument) for argument in arguments])
@@ -54,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _open_window(paths: list[Path]) -> int:
-    if missing := next((path for path in paths if not path.exists()), None):
+    if missing := next((path for path in paths if not os.path.lexists(path)), None):
         raise EarmarkError(
             f"There is no file or folder at {missing}. `earmark --help` lists commands."
         )

@@ -34,7 +34,7 @@ def register(commands: Commands) -> None:
 
 def _describe(paths: Paths) -> dict[str, dict[str, Any]]:
     shelf, settings = Shelf(paths.models), load_settings(paths.settings)
-    chosen = chosen_model(shelf, settings)
+    chosen = None if settings.model else chosen_model(shelf, settings)
     default = settings.model or (chosen.name if chosen else catalog.DEFAULT)
     installed = {model.name: model for model in shelf.installed()}
     listed = {entry.name: entry for entry in catalog.entries()}

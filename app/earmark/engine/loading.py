@@ -16,6 +16,7 @@ from earmark.engine.tokenizer import Tokenizer
 from earmark.errors import EarmarkError
 
 _LEAST_CONTEXT = 256
+_MOST_DIFFERENCE = 0.2  # loose: some processors round a lone token differently all the same
 
 
 def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
@@ -42,17 +43,19 @@ def _open(launch: Launch) -> tuple[Runtime, str | None]:
     if target := launch.target:  # its probe has settled what works
         on_device = OnnxRuntime(launch.folder, launch.threads, prepared=False, target=target)
         return on_device, f"it runs through {target.device}"
-    obstacle = transfer.obstacle(launch.folder)
-    if not obstacle:
+
+    def proven(*, prepared: bool) -> Runtime:
+        runtime = OnnxRuntime(launch.folder, launch.threads, prepared=prepared)
+        prove(runtime)
+        return runtime
+
+    if not (obstacle := transfer.obstacle(launch.folder)):
         try:
-            runtime = OnnxRuntime(launch.folder, launch.threads, prepared=True)
-            prove(runtime)
+            runtime = proven(prepared=True)
             return runtime, None if runtime.transfers else "a trial restore gave other results"
         except RuntimeError as error:
             obstacle = f"its prepared graph does not run ({str(error).splitlines()[0]})"
-    runtime = OnnxRuntime(launch.folder, launch.threads, prepared=False)
-    prove(runtime)
-    return runtime, obstacle
+    return proven(prepared=False), obstacle
 
 
 def prove(runtime: Runtime) -> None:
@@ -69,6 +72,11 @@ def prove(runtime: Runtime) -> None:
     runtime.start(16)
     runtime.append(prefix)
     expected = finish()
+    if runtime.transfers:  # the prepared graph has a path of its own for a lone token
+        runtime.start(16)
+        runtime.append([*prefix, last])
+        if np.std(runtime.logits() - expected) > _MOST_DIFFERENCE * np.std(expected):
+            raise RuntimeError("a lone token gave other results than a prefill")
     try:
         runtime.rewind(len(prefix))
         runtime.append([detour])

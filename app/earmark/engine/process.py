@@ -1,6 +1,7 @@
 """An engine in a child process: the runtime holds the GIL for seconds, and drivers crash."""
 
 import contextlib
+import sys
 from collections.abc import Generator, Sequence
 from typing import Any
 
@@ -73,7 +74,8 @@ class EngineProcess:
             self._child.close()
 
     def _abandon_job(self) -> None:
-        if self._busy and self.alive:
+        # As the interpreter ends, the thread that would bring the answer has already stopped.
+        if self._busy and self.alive and not sys.is_finalizing():
             self._send("stop")
             while not isinstance(self._receive(_POLL_SECONDS), Finished):
                 pass

@@ -14,7 +14,7 @@ import onnxruntime_genai as og
 import psutil
 
 from earmark import transfer
-from earmark.devices import PROVIDERS
+from earmark.devices import PROVIDERS, Device
 from earmark.engine.messages import Ability, Target
 from earmark.engine.plugins import library_of
 from earmark.engine.sampling import Floats
@@ -44,11 +44,16 @@ class OnnxRuntime:
             overlay["pad_token_id"] = -1
         # The tiled kernel's rounding depends on where a slice starts, and it is no faster here.
         os.environ["ORT_GQA_DISABLE_FLASH_ATTENTION"] = "1"
+        if sys.platform == "win32" and not str(folder).isascii():
+            os.chdir(folder)  # the runtime has failed to open such a path there
+            folder = Path()
         config = og.Config(str(folder))
-        if not (target and target.as_shipped):
+        # Some GPU builds name no provider, and as shipped would run on the CPU unnoticed.
+        as_shipped = bool(target and target.as_shipped and self.spec.names_provider)
+        if not as_shipped:
             config.clear_providers()
         if target:
-            _select(config, target)
+            _select(config, target.device, as_shipped)
         config.overlay(json.dumps({"model": overlay}))
         self._model = og.Model(config)
         self._generator: Any = None
@@ -123,14 +128,14 @@ class OnnxRuntime:
             self._flag[0] = False
 
 
-def _select(config: Any, target: Target) -> None:
-    provider = PROVIDERS[target.device.provider]
+def _select(config: Any, device: Device, as_shipped: bool) -> None:
+    provider = PROVIDERS[device.provider]
     if library := library_of(provider):
         og.register_execution_provider_library(provider.runtime_name, library)
-    if not target.as_shipped:
+    if not as_shipped:
         config.append_provider(provider.genai_name)
     if option := provider.kind_option:
-        config.set_provider_option(provider.genai_name, option, target.device.kind.upper())
+        config.set_provider_option(provider.genai_name, option, device.kind.upper())
 
 
 def _cores() -> int:

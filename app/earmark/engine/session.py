@@ -55,7 +55,9 @@ class Session:
             yield Reading(len(tokens), 0, 0, 0)
             self._due = len(tokens)
         else:
-            yield from self._make_equal(tokens, stop, for_logits=job.sampling is not None)
+            yield from self._make_equal(
+                tokens, stop, job.sampling.max_tokens if job.sampling else 0
+            )
             if len(self._tokens) < len(tokens):
                 reason = "cancelled"
             elif job.sampling:
@@ -80,11 +82,13 @@ class Session:
         yield Reading(0, 0, len(self._tokens), 0)
         return (yield from self._reply(job, stop))
 
-    def _make_equal(self, tokens: list[int], stop: Stop, *, for_logits: bool) -> Iterator[Reading]:
+    def _make_equal(self, tokens: list[int], stop: Stop, reply_tokens: int) -> Iterator[Reading]:
         # Logits come only from running the model, so a reply needs its last token computed.
-        reusable = len(tokens) - 1 if for_logits else len(tokens)
+        reusable = len(tokens) - 1 if reply_tokens else len(tokens)
         self._cut(min(common_prefix(self._tokens, tokens), reusable))
-        self._make_room(len(tokens) + 1)
+        # Where growing means reading again, it must not happen in the middle of the reply.
+        spare = 0 if self._runtime.transfers else reply_tokens
+        self._make_room(min(self._context, len(tokens) + spare + 1))
         reused, restored, computed = len(self._tokens), 0, 0
         while True:
             restored += self._restore(tokens[:reusable], stop)
@@ -136,7 +140,7 @@ class Session:
             return
         runtime, held, spec = self._runtime, self._tokens, self._runtime.spec
         # A model that must prefill again after each move gets fewer, larger ones.
-        wanted = needed if runtime.transfers else 2 * needed
+        wanted = needed if runtime.transfers else needed + needed // 2
         capacity = capacity_for(wanted, self._context, self._growth)
 
         # What is on disk comes back from there, so that two caches are never in memory at once.
@@ -182,7 +186,7 @@ class Session:
                 elif self._capacity < self._context:
                     if self._archive:
                         yield self._archive.holding(self._tokens)
-                    for _ in self._make_equal([*self._tokens, token], stop, for_logits=True):
+                    for _ in self._make_equal([*self._tokens, token], stop, reply_tokens=1):
                         pass
                     stepper = Stepper(self._runtime, self._tokens, self._context)
                 else:

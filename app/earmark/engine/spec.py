@@ -28,6 +28,7 @@ class Spec:
     end_tokens: frozenset[int]
     rewinds: bool = True
     pipeline: bool = False
+    names_provider: bool = False
     slice_limit: int | None = None
 
     @classmethod
@@ -48,6 +49,8 @@ class Spec:
                 end_tokens=frozenset(ends if isinstance(ends, list) else [ends]),
                 rewinds=model["type"] in _REWINDING_TYPES and "sliding_window" not in decoder,
                 pipeline="pipeline" in decoder,
+                names_provider="pipeline" in decoder
+                or bool(decoder.get("session_options", {}).get("provider_options")),
             )
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise EarmarkError(

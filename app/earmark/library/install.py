@@ -51,7 +51,9 @@ def _from_hub(repository: Repository, job: Job, report: Report) -> None:
         return
     files = {name: listing[selection.path_in_source(name)] for name in selection.files}
     transfer = download.Download(files, job.downloads, f"Downloading {job.name}", report)
-    converted = 0 if selection.ready_made else int(transfer.total * CONVERTED_SHARE)
+    # Preparing a ready-made graph moves out any weights that are inside it.
+    graphs = sum(file.size for name, file in files.items() if name.endswith(".onnx"))
+    converted = graphs if selection.ready_made else int(transfer.total * CONVERTED_SHARE)
     _check_space(job, transfer.total - transfer.done + converted)
     transfer.fetch(name for name in files if name in layout.DESCRIPTIONS)
     with _discarded_if_unusable(job.downloads):

@@ -2,7 +2,7 @@
 
 The runtime has no call for either. So the model becomes one branch of an `If`, and the other
 branch copies entries between the cache and two extra tensors (see `earmark.transfer`). The
-original graph stays as it is, and both use the same weights file.
+original graph stays usable, and both use the same weights file.
 """
 
 import json
@@ -14,11 +14,13 @@ import numpy as np
 import onnx_ir as ir
 
 from earmark import transfer
+from earmark.errors import EarmarkError
 from earmark.library.attention import stack_lone_queries
 from earmark.library.nodes import Nodes
 from earmark.paths import write_atomically
 
 _SCATTER_OPSET = 24
+_SMALL_BYTES = 1024
 _PRUNING = {"Gather", "Slice", "Unsqueeze"}
 _PER_POSITION = {"Add", "Cast", "Div", "Identity", "Mul", "Tanh"}
 
@@ -33,14 +35,38 @@ def prepare(folder: Path) -> None:
     try:
         config = json.loads((folder / "genai_config.json").read_bytes())
         _check_config(config)
-        model = ir.load(folder / config["model"]["decoder"]["filename"])
+        model = _load_with_weights_apart(folder / config["model"]["decoder"]["filename"])
         _rewrite(model, config["model"])
         write_atomically(folder / transfer.GRAPH, ir.to_proto(model).SerializeToString())
     except _Unsuitable as reason:
         record["obstacle"] = str(reason)
+    except (EarmarkError, MemoryError, OSError) as error:  # may pass, so is not put on record
+        cause = str(error) or "Memory ran out."
+        raise EarmarkError(f"The model could not be prepared for saving. {cause}") from error
     except Exception as error:  # graphs come from anywhere, and the model works without this
         record["obstacle"] = f"its graph could not be rewritten ({error!r})"
     write_atomically(folder / transfer.RECORD, json.dumps(record).encode())
+
+
+def _load_with_weights_apart(path: Path) -> ir.Model:
+    """Move weights that are inside the graph's file out of it, so that both graphs share them."""
+    model = ir.load(path)
+    inside = {
+        value: tensor
+        for value in model.graph.initializers.values()
+        if (tensor := value.const_value) is not None
+        and not isinstance(tensor, ir.ExternalTensor)
+        and tensor.nbytes > _SMALL_BYTES
+    }
+    if inside:
+        name = f"{path.name}.moved"
+        moved = ir.external_data.convert_tensors_to_external(
+            list(inside.values()), path.parent, name
+        )
+        for value, tensor in zip(inside, moved, strict=True):
+            value.const_value = tensor
+        write_atomically(path, ir.to_proto(model).SerializeToString())
+    return model
 
 
 def _check_config(config: dict[str, Any]) -> None:
@@ -100,6 +126,12 @@ def _rewrite(model: ir.Model, config: dict[str, Any]) -> None:
         first_kept,
     ]
     original.inputs.clear()
+    # The runtime unmaps weights once it has packed them only if they are the outer graph's.
+    weights = [
+        v for v in original.initializers.values() if isinstance(v.const_value, ir.ExternalTensor)
+    ]
+    for value in weights:
+        del original.initializers[str(value.name)]
     nothing = Nodes("kv_nothing")
     unused = nothing.constant(np.zeros((len(pasts), 1, heads, 0, head_size), np.float32))
     original.extend(nothing.nodes)
@@ -111,7 +143,12 @@ def _rewrite(model: ir.Model, config: dict[str, Any]) -> None:
     choice = ir.node("If", [flag], {"then_branch": copying, "else_branch": original}, outputs=final)
     opsets = {**original.opset_imports, "": max(original.opset_imports[""], _SCATTER_OPSET)}
     model.graph = ir.Graph(
-        outer_inputs, final, nodes=[choice], opset_imports=opsets, name="transfer"
+        outer_inputs,
+        final,
+        nodes=[choice],
+        initializers=weights,
+        opset_imports=opsets,
+        name="transfer",
     )
 
 

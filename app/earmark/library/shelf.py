@@ -70,7 +70,7 @@ class Shelf:
         """Install a catalogue name, a repository or a folder: its `variant`, or what it has.
 
         A repository that is already installed is not fetched again. A folder is read again, and
-        replaces the earlier copy if it has changed.
+        replaces the earlier copy.
         """
         origin, usual_name = resolve(source, variant)
         name = usual_name if name is None else name
@@ -128,11 +128,9 @@ class Shelf:
     def _put_up(self, job: Job) -> InstalledModel:
         staged = read_manifest(job.staging)
         place = self.folder / _folder_name(job.name, staged.variant)
-        present = self._occupant(job.name, staged.variant, job.source)
-        if not present or present.fingerprint != staged.fingerprint:
-            if present:
-                self._take_down(job.name, place)
-            job.staging.rename(place)
+        if self._occupant(job.name, staged.variant, job.source):
+            self._take_down(job.name, place)
+        job.staging.rename(place)
         return read_manifest(place)
 
     def _occupant(self, name: str, variant: str, origin: Source) -> InstalledModel | None:

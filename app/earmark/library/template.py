@@ -94,7 +94,14 @@ class ChatTemplate:
         parts = _PLACEHOLDER.split(self._render(messages, thinking=thinking))
         if parts[1::2] != [str(index) for index in range(len(roles))]:
             raise EarmarkError("The model's chat template drops or repeats messages.")
-        return parts[::2]
+        *glue, opening = parts[::2]
+        # With thinking off, Qwen3 opens a reply with an empty thought, but leaves that out of
+        # earlier ones. Keeping it there spares each follow-up a second read of the last reply.
+        for index, role in enumerate(roles):
+            extra = opening.removeprefix(glue[index])
+            if role == "assistant" and "".join(extra.split()) == THINK_OPEN + THINK_CLOSE:
+                glue[index] = opening
+        return [*glue, opening]
 
     def _accepts(self, roles: Sequence[str]) -> bool:
         try:
