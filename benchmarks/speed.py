@@ -76,9 +76,7 @@ def measure(
     turns = (clauses[start : start + _TURN_TOKENS] for start in range(10, 10 + args.runs))
     turn = statistics.median(run(plain, Job([*clauses[:depth], *t], 0, once))[0] for t in turns)
     print(f"\nReading {depth:,} tokens took {reading:.1f} s, or {depth / reading:.0f} a second.")
-    print(
-        f"A {_TURN_TOKENS}-token turn after them took {turn:.2f} s: {1 + reading / turn:.0f}× sooner."
-    )
+    print(f"A {_TURN_TOKENS}-token turn then took {turn:.2f} s: {1 + reading / turn:.0f}× sooner.")
     child = psutil.Process(plain.pid)
     time.sleep(1)
     print(f"Idle, the engine used {child.cpu_percent(_IDLE_SECONDS):.1f}% of a core.")
