@@ -84,7 +84,7 @@ def test_a_script_that_the_model_lacks_is_not_passed_off_as_read(scans):
 
 def test_without_ocr_a_scanned_page_is_named_as_unread(tmp_path, without_ocr):
     document = read(write_partly_scanned_pdf(tmp_path / "a.pdf"))
-    assert document.unread == ("page 2 (a scan, and OCR is not installed: install earmark[ocr])",)
+    assert document.unread == ("page 2 (a scan, and OCR is not installed: pip install rapidocr)",)
     assert not any(page.ocr for page in document.pages)
 
 

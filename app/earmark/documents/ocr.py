@@ -59,7 +59,7 @@ class Scans:
     ) -> list[Block]:
         """`bare` says that the page has next to no text besides what OCR may find."""
         if not is_installed():
-            self.miss(number, f"{what}, and OCR is not installed: install earmark[ocr]")
+            self.miss(number, f"{what}, and OCR is not installed: pip install rapidocr")
             return []
         from earmark.documents.recognition import is_blank, recognise
 

@@ -96,7 +96,7 @@ def _engine() -> Any:
     for step in ("Det", "Cls", "Rec"):
         model = max(folder.glob(f"*_{step.lower()}_*.onnx"), default=None)
         if model is None:
-            raise Unreadable("The OCR models are missing: install earmark[ocr] again.")
+            raise Unreadable("The OCR models are missing: install rapidocr again.")
         settings[f"{step}.model_path"] = str(model)
     return rapidocr.RapidOCR(params=settings)
 
