@@ -1,4 +1,4 @@
-"""What the saved cache gains and costs: python -m benchmarks.cache [--model NAME]
+"""What the saved cache gains and costs: python benchmarks/cache.py [--model NAME]
 
 Each figure is compared with reading the same documents again in this run. Loading the model is
 left out of all of them. Chats and blocks go to a temporary folder.

@@ -1,4 +1,4 @@
-"""The engine's speed at several depths: python -m benchmarks.speed [--model NAME]
+"""The engine's speed at several depths: python benchmarks/speed.py [--model NAME]
 
 Two engines hold the same tokens, one with drafting and one without, and take turns.
 """
@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import psutil
-from benchmarks.cache import contract
+from cache import contract
 
 from earmark import transfer
 from earmark.engine.messages import Glue, Job, Launch, Sampling, Words
