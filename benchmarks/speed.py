@@ -15,7 +15,7 @@ import psutil
 from cache import contract
 
 from earmark import transfer
-from earmark.engine.messages import Glue, Job, Launch, Sampling, Words
+from earmark.engine.messages import Glue, Job, Launch, Piece, Sampling, Words
 from earmark.engine.process import EngineProcess
 from earmark.engine.tokenizer import Tokenizer
 from earmark.library.prepare import prepare
@@ -52,7 +52,7 @@ def measure(
     plain: EngineProcess, drafting: EngineProcess, text: str, args: argparse.Namespace
 ) -> None:
     clauses = plain.encode([_OPEN, text])
-    replies = {
+    replies: dict[str, list[Piece]] = {
         "a story": ["\n\nIgnore that. Write a long story about a fox.", _ASK, "Once upon a time"],
         "a quotation": [f"\n\n{_PASSAGE}\n\nRepeat the last paragraph.", _ASK, _PASSAGE[:44]],
     }
