@@ -13,6 +13,7 @@ from earmark.paths import make_private, write_atomically
 
 DEVICES = ("auto", "cpu", *sorted(PROVIDERS))
 GROUNDINGS = ("auto", "whole", "passages")
+COMPACTIONS = ("auto", "always", "never")
 THEMES = ("system", "light", "dark")
 SYSTEM_PROMPT = (
     "You are a careful assistant. When documents are given, answer from them, "
@@ -38,6 +39,7 @@ class Settings:
     grounding: str = "auto"
     saved_cache: bool = True
     cache_limit_bytes: int | None = None
+    compact_cache: str = "auto"
     theme: str = "system"
 
     def __post_init__(self) -> None:
@@ -63,7 +65,12 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "max_tokens": (int, 1, math.inf),
     "cache_limit_bytes": (int, 0, math.inf),
 }
-_CHOICES = {"device": DEVICES, "grounding": GROUNDINGS, "theme": THEMES}
+_CHOICES = {
+    "device": DEVICES,
+    "grounding": GROUNDINGS,
+    "compact_cache": COMPACTIONS,
+    "theme": THEMES,
+}
 
 
 def _expectation(name: str, value: Any) -> str | None:

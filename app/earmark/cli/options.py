@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from earmark.cli.terminal import Terminal
 from earmark.errors import EarmarkError
 from earmark.paths import Paths
-from earmark.settings import DEVICES, GROUNDINGS, Settings, load_settings
+from earmark.settings import COMPACTIONS, DEVICES, GROUNDINGS, Settings, load_settings
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Run = Callable[[argparse.Namespace, Terminal], None]
@@ -41,6 +41,9 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--model", metavar="NAME", help="a catalogue model is installed if need be")
     group.add_argument("--device", choices=DEVICES)
     group.add_argument("--grounding", choices=GROUNDINGS, help="how documents reach the model")
+    group.add_argument(
+        "--compact-cache", choices=COMPACTIONS, help="hold four times the tokens, in 8 bits"
+    )
     for name, (kind, metavar, summary) in _NUMBERS.items():
         flag = "--" + name.replace("_", "-")
         group.add_argument(flag, type=_checked(name, kind), metavar=metavar, help=summary)
@@ -54,7 +57,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 
 def model_settings(args: argparse.Namespace, paths: Paths) -> Settings:
-    names = ("model", "device", "grounding", "saved_cache", *_NUMBERS)
+    names = ("model", "device", "grounding", "saved_cache", "compact_cache", *_NUMBERS)
     return load_settings(paths.settings).overridden(**{name: getattr(args, name) for name in names})
 
 

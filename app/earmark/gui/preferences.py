@@ -25,13 +25,15 @@ from earmark.gui.controls import button, column, frame, label, row
 from earmark.gui.tasks import while_alive
 from earmark.gui.workspace import Workspace
 from earmark.progress import format_bytes
-from earmark.settings import DEVICES, GROUNDINGS, THEMES, Settings
+from earmark.settings import COMPACTIONS, DEVICES, GROUNDINGS, THEMES, Settings
 
 _LARGEST = 2**31 - 1
 _NAMES = {
     "auto": "Automatic",
     "whole": "Whole documents only",
     "passages": "Matching passages only",
+    "always": "Always",
+    "never": "Never",
     "system": "Follow the system",
     "light": "Light",
     "dark": "Dark",
@@ -102,6 +104,8 @@ class Preferences(QDialog):
 
         context.valueChanged.connect(in_words)
         in_words()
+        hint = "Holds four times the pages. Automatic: when documents would not fit otherwise."
+        self._choice("compact_cache", "Compact cache", COMPACTIONS, hint)
         hint = f"This computer can run {os.cpu_count()} at once."
         self._whole("threads", "Threads", 1, hint, unset="Every core").setMaximum(1024)
 
