@@ -1,13 +1,12 @@
 """The names that the library, which prepares a graph, shares with the engine, which runs it."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 VERSION = 2
 """Raised whenever the prepared graph changes, so that installed models are prepared again."""
 
-RECORD = "transfer.json"
-GRAPH = "transfer.onnx"
 FLAG = "kv_transfer"
 """Input, bool [1]. While true, an append moves cache entries and does not run the model."""
 INCOMING = "kv_in"
@@ -22,22 +21,36 @@ KEPT_LOGITS = "kept_logits"
 """Output, [1, positions, vocabulary]: those logits. The usual output has only the last."""
 
 
-def is_current(folder: Path) -> bool:
+@dataclass(frozen=True)
+class Form:
+    """One of a model's prepared graphs, with the record of how preparing it went."""
+
+    graph: str
+    record: str
+
+
+FULL = Form("transfer.onnx", "transfer.json")
+COMPACT = Form("compact.onnx", "compact.json")
+"""Its cache is int8."""
+
+
+def is_current(folder: Path, form: Form = FULL) -> bool:
     """Whether this release has already tried to prepare the model in `folder`."""
-    record = _record(folder)
-    return record.get("version") == VERSION and ("obstacle" in record or (folder / GRAPH).exists())
+    record = _record(folder, form)
+    tried = "obstacle" in record or (folder / form.graph).exists()
+    return tried and record.get("version") == VERSION
 
 
-def obstacle(folder: Path) -> str | None:
-    """Why the model's cache cannot be saved, or None where it can."""
-    if not is_current(folder):
+def obstacle(folder: Path, form: Form = FULL) -> str | None:
+    """Why the graph cannot be used, or None where it can."""
+    if not is_current(folder, form):
         return "its graph has not been prepared"
-    reason = _record(folder).get("obstacle")
+    reason = _record(folder, form).get("obstacle")
     return str(reason) if reason else None
 
 
-def _record(folder: Path) -> dict[str, object]:
+def _record(folder: Path, form: Form) -> dict[str, object]:
     try:
-        return dict(json.loads((folder / RECORD).read_bytes()))
+        return dict(json.loads((folder / form.record).read_bytes()))
     except (OSError, ValueError, TypeError):
         return {}

@@ -9,6 +9,7 @@ from pathlib import Path
 from tests import tiny
 
 from earmark.engine.runtime import OnnxRuntime
+from earmark.library.compact import prepare_compact
 from earmark.library.convert import convert
 from earmark.library.prepare import prepare
 
@@ -25,6 +26,12 @@ def exact_tiny():
     return folder
 
 
+@functools.cache
+def compact_tiny():
+    prepare_compact(exact_tiny())
+    return exact_tiny()
+
+
 def official_build(checkpoint, out, precision="fp32", *options):
     """What the runtime's own builder makes of a checkpoint, prepared as an install would."""
     command = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-e", "cpu"]
@@ -39,8 +46,8 @@ def official_build(checkpoint, out, precision="fp32", *options):
 class Watched(OnnxRuntime):
     """Keeps each set of logits that was sampled from, with the tokens that it should follow."""
 
-    def __init__(self, folder, *, prepared=True, target=None):
-        super().__init__(folder, 1, prepared=prepared, target=target)
+    def __init__(self, folder, *, prepared=True, compact=False, target=None):
+        super().__init__(folder, 1, prepared=prepared, compact=compact, target=target)
         self.seen, self.drafted = [], 0
 
     def check(self, tokens):
@@ -53,13 +60,13 @@ class Watched(OnnxRuntime):
 
 
 @functools.cache
-def _plain(folder):
-    return OnnxRuntime(folder, 1, prepared=False)
+def _plain(folder, compact):
+    return OnnxRuntime(folder, 1, prepared=compact, compact=compact)
 
 
-def fresh_logits(folder, tokens):
-    """One pass through the original graph, on a new generator."""
-    runtime = _plain(folder)
+def fresh_logits(folder, tokens, *, compact=False):
+    """One pass through the original graph, or the compact one, on a new generator."""
+    runtime = _plain(folder, compact)
     runtime.start(len(tokens) + 1)
     runtime.append(tokens)
     return runtime.logits()

@@ -50,7 +50,7 @@ def test_two_processes_share_one_store_and_a_third_restores_from_it(launch):
 
 def test_a_prepared_graph_that_does_not_load_is_named_and_done_without(launch):
     expected = answer(launch)[2]
-    (launch.folder / transfer.GRAPH).write_bytes(b"junk")
+    (launch.folder / transfer.FULL.graph).write_bytes(b"junk")
     loaded, reading, words = answer(launch)
     assert "prepared graph does not run" in loaded.notices[0]
     assert (reading.computed, words) == (700, expected)

@@ -7,7 +7,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from tests.engine.real import Watched, exact_tiny, fresh_logits
+from tests.engine.real import Watched, compact_tiny, exact_tiny, fresh_logits
 from tests.library.real import smollm2
 from tests.scripted import LocalEngine, install_tiny
 
@@ -17,6 +17,7 @@ from earmark.chat.store import Store
 from earmark.documents.document import Batch, Document, Page, Passage
 from earmark.engine import drafting
 from earmark.engine.messages import Job, Launch, Sampling, Words
+from earmark.library.compact import prepare_compact
 from earmark.paths import Paths
 from earmark.settings import Settings
 
@@ -49,7 +50,8 @@ class CheckedEngine(LocalEngine):
             yield event
         seen = self.runtime.seen[: len(spoken) + 1]
         for index in {0, len(seen) - 1} if seen else ():
-            fresh = fresh_logits(exact_tiny(), [*job.tokens, *spoken[:index]])
+            tokens = [*job.tokens, *spoken[:index]]
+            fresh = fresh_logits(exact_tiny(), tokens, compact=self.runtime.spec.compact)
             self.user.errors.append(np.abs(seen[index] - fresh).max())
 
 
@@ -153,6 +155,16 @@ def test_logits_match_through_restarts_eviction_growth_and_damage(seed, monkeypa
     assert min(user.totals["restored"], user.totals["reused"]) > 1000
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_logits_match_with_the_compact_cache(seed, monkeypatch):
+    monkeypatch.setattr(drafting, "LEAST_MATCH", 1 + seed)
+    user = RandomUser(seed, lambda _: Watched(compact_tiny(), compact=True))
+    user.act(CHATTING + UPSETS, 140)
+    # Rounding to int8 can turn a last bit of a lone token's fp32 product into a whole step.
+    assert max(user.errors) < 1e-3
+    assert min(user.totals["restored"], user.totals["reused"]) > 1000
+
+
 def test_logits_match_when_old_turns_are_dropped():
     user = RandomUser(0).act(["ask"] * 5 + ["idle", "restart", "stop"], 40)
     assert max(user.errors) < 1e-3
@@ -165,15 +177,19 @@ def test_the_property_fails_without_the_pending_token_fix():
 
 
 @pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="measured on x86")
-def test_on_real_int8_weights_reuse_is_exact_to_the_bit(tmp_path):
+@pytest.mark.parametrize("compact", [False, True])
+def test_on_real_int8_weights_reuse_is_exact_to_the_bit(tmp_path, compact):
     model = smollm2()
+    if compact:
+        prepare_compact(model.folder)
     launch = Launch(model.folder, model.fingerprint, 1024, blocks=tmp_path / "blocks")
-    runtime = Watched(model.folder)
+    runtime = Watched(model.folder, compact=compact)
 
     def reply(engine, tokens):
         runtime.seen.clear()
         events = list(engine.run(Job(tokens, 0, Sampling(max_tokens=6)), lambda: False))
-        assert np.array_equal(runtime.seen[0], fresh_logits(model.folder, tokens))
+        fresh = fresh_logits(model.folder, tokens, compact=compact)
+        assert np.array_equal(runtime.seen[0], fresh)
         spoken = [token for event in events if isinstance(event, Words) for token in event.tokens]
         return [*tokens, *spoken], events[1]
 

@@ -52,7 +52,7 @@ def test_a_lone_token_attends_as_it_does_in_a_prefill(tmp_path, family, kv_heads
         precision="fp32",
     )
     prepare(tmp_path / "out")
-    assert b"attention/1" in (tmp_path / "out" / transfer.GRAPH).read_bytes()
+    assert b"attention/1" in (tmp_path / "out" / transfer.FULL.graph).read_bytes()
     runtime = Watched(tmp_path / "out")
     runtime.start(32)
     for length in range(1, 12):
@@ -106,7 +106,7 @@ def test_weights_inside_a_graph_are_moved_out_and_shared(tmp_path):
     whole = (folder / "model.onnx").stat().st_size
     prepare(folder)
     assert all(
-        (folder / name).stat().st_size < whole / 4 for name in ("model.onnx", transfer.GRAPH)
+        (folder / name).stat().st_size < whole / 4 for name in ("model.onnx", transfer.FULL.graph)
     )
     _, logits = predict(LocalEngine(Watched(folder), Launch(folder, "")), TOKENS)
     assert np.abs(logits - fresh_logits(folder, TOKENS)).max() < 0.05

@@ -3,8 +3,9 @@
 import bisect
 import contextlib
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from earmark.chat.checker import Checked, Checker
 from earmark.chat.finder import Finder, as_sources, open_searcher
@@ -13,12 +14,11 @@ from earmark.chat.papers import Papers, changed_originals
 from earmark.chat.prompt import Layout, Prompter
 from earmark.chat.reply import Coverage, Reply, Seconds
 from earmark.chat.store import Store
-from earmark.chat.tree import Chat
+from earmark.chat.tree import Attachment, Chat
 from earmark.chat.writer import ReplyWriter, Streamed
 from earmark.engine.messages import Finish, Finished, Holding, Job, Reading, Sampling, Stop, Words
-from earmark.errors import Cancelled, EarmarkError
+from earmark.errors import Cancelled, EarmarkError, ticker
 from earmark.progress import Progress
-from earmark.search.embedder import Tick
 from earmark.settings import Settings
 
 _EVERY_ATTACHMENT = 2**62
@@ -63,6 +63,16 @@ class Controller:
         self.papers = Papers(store, host, self._searcher)
         self._prompter: Prompter | None = None
         self._layout: tuple[object, Layout] | None = None
+        self._room: tuple[object, bool] | None = None
+        self._temporary: Controller | None = None
+
+    def keep_temporary(self, store: Store) -> None:
+        """Serve the chats of a store in memory too, with the same model."""
+        self._temporary = Controller(store, self.host)
+
+    def of(self, chat: str) -> "Controller":
+        """The controller whose store has this chat."""
+        return self._temporary if self._temporary and self._temporary.store.holds(chat) else self
 
     def ask(
         self,
@@ -86,8 +96,9 @@ class Controller:
         if not question:
             raise EarmarkError("The question is empty.")
         snapshot = self.store.chat(chat)
-        settings = settings.overridden(grounding=grounding or snapshot.grounding)
-        attachments, tick = snapshot.attachments, _ticker(stop)
+        usual = settings.overridden(grounding=snapshot.grounding)
+        settings = usual.overridden(grounding=grounding)
+        attachments, tick = snapshot.attachments, ticker(stop)
         searching = settings.grounding != "whole" and any(not a.failure for a in attachments)
         parent = snapshot.head if instead_of is None else snapshot.turns[instead_of].parent
         history = snapshot.path_to(parent)
@@ -103,7 +114,7 @@ class Controller:
             yield Asked(turn)
             if searching:
                 self._searcher.warm_up()
-            prompter = yield from self._load(settings, stop)
+            prompter = yield from self._load_for(snapshot, usual, stop)
             began = time.perf_counter() - reading_seconds
             load_seconds, notices = self.host.take_news()
             loaded = prompter.model.engine.loaded
@@ -148,7 +159,7 @@ class Controller:
             pass
         except EarmarkError as failure:
             error = str(failure)
-            self.host.forget_if_dead()
+            self._recover(chat)
             raise
         finally:
             rest = writer.end()
@@ -173,12 +184,14 @@ class Controller:
         self, chat: str, *, stop: Stop = never
     ) -> Generator[Outlook | Progress | Notice, None, None]:
         """Do all that the next turn needs but its question, so that it is done while idle."""
+        if (owner := self.of(chat)) is not self:
+            yield from owner.read_ahead(chat, stop=stop)
+            return
         try:
-            settings = self.host.settings
-            prompter = yield from self._load(settings, stop)
-            yield from map(Notice, self.host.take_news()[1])
             snapshot = self.store.chat(chat)
-            settings = settings.overridden(grounding=snapshot.grounding)
+            settings = self.host.settings.overridden(grounding=snapshot.grounding)
+            prompter = yield from self._load_for(snapshot, settings, stop)
+            yield from map(Notice, self.host.take_news()[1])
             layout = self._lay_out(prompter, snapshot, settings)
             prompt = prompter.ahead(layout, snapshot.branch)
             yield Outlook(
@@ -199,17 +212,39 @@ class Controller:
                     elif isinstance(event, Finished):
                         yield from map(Notice, event.notices)
             if settings.grounding != "whole" and not stop():
-                yield from self._finder.prepare(snapshot.attachments, _ticker(stop))
+                yield from self._finder.prepare(snapshot.attachments, ticker(stop))
                 yield from map(Notice, self._finder.take_notices())
         except Cancelled:
             pass
         except EarmarkError:
-            self.host.forget_if_dead()
+            self._recover(chat)
             raise
 
     def close(self) -> None:
         """End the search model's process. The store and the host are their maker's to close."""
         self._searcher.close()
+        if self._temporary:
+            self._temporary.close()
+
+    def _recover(self, chat: str) -> None:
+        self.host.forget_if_dead()
+        # Another process may have erased the chat, and swept before this one had done writing.
+        with contextlib.suppress(EarmarkError):
+            if not self.store.holds(chat):
+                self.store.note_unswept()
+                self.papers.sweep()
+
+    def _load_for(
+        self, chat: Chat, settings: Settings, stop: Stop
+    ) -> Generator[Progress, None, Prompter]:
+        """The model, with the compact cache if only that has room for the chat's documents."""
+        prompter = yield from self._load(settings, stop)
+        contexts, lay_out = self.host.contexts, partial(self._laid_out, chat, settings)
+        key = (prompter.model.name, contexts, _layout_key(chat, settings))
+        if not self._room or self._room[0] != key:
+            self._room = key, prompter.gains_room(contexts, lay_out)
+        self.host.needs_room = self._room[1]
+        return (yield from self._load(settings, stop))
 
     def _load(self, settings: Settings, stop: Stop) -> Generator[Progress, None, Prompter]:
         if not (model := self.host.running):
@@ -221,13 +256,14 @@ class Controller:
         return old
 
     def _lay_out(self, prompter: Prompter, chat: Chat, settings: Settings) -> Layout:
-        system = settings.system_prompt if chat.system is None else chat.system
-        key = (prompter, system, chat.attachments, settings.grounding)
+        key = (prompter, _layout_key(chat, settings))
         if not self._layout or self._layout[0] != key:
-            load = self.store.attachments.document
-            layout = prompter.lay_out(system, chat.attachments, load, settings.grounding)
-            self._layout = key, layout
+            self._layout = key, self._laid_out(chat, settings, prompter)
         return self._layout[1]
+
+    def _laid_out(self, chat: Chat, settings: Settings, prompter: Prompter) -> Layout:
+        system, attachments, grounding = _layout_key(chat, settings)
+        return prompter.lay_out(system, attachments, self.store.attachments.document, grounding)
 
     def _run(
         self,
@@ -252,12 +288,9 @@ class Controller:
                         abandoned = True
 
 
-def _ticker(stop: Stop) -> Tick:
-    def tick() -> None:
-        if stop():
-            raise Cancelled
-
-    return tick
+def _layout_key(chat: Chat, settings: Settings) -> tuple[str, Sequence[Attachment], str]:
+    system = settings.system_prompt if chat.system is None else chat.system
+    return system, chat.attachments, settings.grounding
 
 
 def _reach(holding: Holding, layout: Layout) -> Iterator[tuple[str, int]]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from earmark import transfer
+from earmark.chat import compaction
 from earmark.chat.placement import Placement, Verdict, cpu_build, lacks_cpu_variant
 from earmark.engine.blocks import BlockStore
 from earmark.engine.failover import FailoverEngine
@@ -43,6 +44,9 @@ class ModelHost:
         self._wanted: object = None
         self._load_seconds = 0.0
         self._notices: list[str] = []
+        self.needs_room = False
+        """Whether the open chat's documents fit only with the compact cache."""
+        self._contexts: dict[object, tuple[int, int]] = {}
 
     @property
     def blocks(self) -> BlockStore:
@@ -56,6 +60,18 @@ class ModelHost:
             if chosen and self._want(chosen) == self._wanted:
                 return self._running
         return None
+
+    @property
+    def contexts(self) -> tuple[int, int] | None:
+        """The tokens that fit with each cache, if that is open to choice and would gain any.
+
+        They are those of the first load, so that a chat's choice does not waver with free memory.
+        """
+        chosen = chosen_model(self.shelf, self.settings)
+        if not chosen or self.settings.compact_cache != "auto":
+            return None
+        full, compact = self._contexts.get(self._place(chosen), (0, 0))
+        return (full, compact) if compact > full else None
 
     def install_if_missing(self, report: Report, notify: Callable[[str], None]) -> None:
         """For callers with nobody to ask. If the hub refuses the default, the next is taken."""
@@ -84,7 +100,6 @@ class ModelHost:
         began = time.perf_counter()
         died = self._running and not self._running.engine.alive
         self.unload()
-        self._wanted = self._want(chosen)
         builds = self.shelf.builds(chosen.name)
         verdict, problems = self.placement.choose(builds, self.settings.device, stop)
         running = None
@@ -96,6 +111,8 @@ class ModelHost:
                 problems.append(_failed(verdict, failure))
         if not running:
             running, notices = self._start_on_cpu(builds, problems, stop)
+        self._contexts.setdefault(self._place(chosen), running.engine.loaded.contexts)
+        self._wanted = self._want(chosen)
         self._running, self._load_seconds = running, time.perf_counter() - began
         self._notices = ["The model's process had ended, so it was started again."] if died else []
         self._notices += [*notices, *running.template.notes, *running.engine.loaded.notices]
@@ -153,9 +170,17 @@ class ModelHost:
                 prepare(build.folder)
             except EarmarkError as error:
                 notices.append(str(error))
-        return self._start(build, None, stop), notices
+        compact = self._compacts()
+        if compact and (refusal := compaction.prepare(build.folder, stop)):
+            notices.append(refusal)
+            compact, self._contexts[self._place(build)] = False, (0, 0)
+        elif compact and self.settings.compact_cache == "auto":
+            notices.append(compaction.CHOSEN)
+        return self._start(build, None, stop, compact=compact), notices
 
-    def _start(self, build: InstalledModel, target: Target | None, stop: Stop) -> RunningModel:
+    def _start(
+        self, build: InstalledModel, target: Target | None, stop: Stop, *, compact: bool = False
+    ) -> RunningModel:
         s = self.settings
         blocks = self.paths.blocks if s.saved_cache else None
         launch = Launch(
@@ -166,6 +191,7 @@ class ModelHost:
             blocks,
             s.cache_limit_bytes,
             target,
+            compact=compact,
         )
         template = ChatTemplate.load(build.folder, build.installed)
         return RunningModel(build.name, self._start_engine(launch, stop), template)
@@ -173,7 +199,14 @@ class ModelHost:
     def _want(self, model: InstalledModel) -> object:
         """All that a running engine depends on."""
         s, builds = self.settings, self.shelf.builds(model.name)
-        return builds, s.device, s.context, s.threads, s.saved_cache, s.cache_limit_bytes
+        saving = s.saved_cache, s.cache_limit_bytes
+        return builds, s.device, s.context, s.threads, saving, self._compacts()
+
+    def _place(self, model: InstalledModel) -> object:
+        return model.name, self.settings.device, self.settings.context
+
+    def _compacts(self) -> bool:
+        return self.settings.compact_cache == "always" or (self.needs_room and bool(self.contexts))
 
     def _missing(self) -> EarmarkError:
         name = self.settings.model

@@ -43,11 +43,11 @@ class Prompt:
 
 
 class Prompter:
-    """Builds prompts for one running model."""
+    """Builds prompts for one running model, or as if it had another `context`."""
 
-    def __init__(self, model: RunningModel, *, thinking: bool) -> None:
+    def __init__(self, model: RunningModel, *, thinking: bool, context: int | None = None) -> None:
         self.model, self.thinking = model, thinking
-        self.context = model.engine.loaded.context
+        self.context = context or model.engine.loaded.context
         # Neither depends on the reply length setting, or changing it could cost a prefill.
         self.reply_room = min(1024, self.context // 8)
         self.question_room = min(384, self.context // 8)
@@ -73,6 +73,19 @@ class Prompter:
         packed = pack(attachments, load, self._count, room, self.excerpt_room, grounding)
         system = (system + packed.text).lstrip()
         return Layout(system, len(self._opening(system, [])), packed.starts, packed.coverage)
+
+    def gains_room(
+        self, contexts: tuple[int, int] | None, lay_out: Callable[["Prompter"], Layout]
+    ) -> bool:
+        """Whether the second of two contexts would hold more of the documents than the first."""
+
+        def held(context: int) -> int:
+            try:
+                return lay_out(Prompter(self.model, thinking=self.thinking, context=context)).tokens
+            except EarmarkError:  # not even the system prompt fits
+                return 0
+
+        return contexts is not None and held(contexts[0]) < held(contexts[1])
 
     def fitting(self, layout: Layout, question: str, excerpts: Sequence[Source]) -> int:
         """How many of `excerpts`, from the first, there is room for beside the question."""

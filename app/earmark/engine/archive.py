@@ -11,13 +11,13 @@ import numpy as np
 
 from earmark.engine.blocks import Block, BlockStore, block_keys
 from earmark.engine.messages import Holding, Job, Stop
-from earmark.engine.sampling import Floats
+from earmark.engine.protocol import Entries
 from earmark.engine.spec import Spec
 
 _WRITES_IN_FLIGHT = 3
 _WRITER_TURN_SECONDS = 0.004
 
-CopyOut = Callable[[int, int], Floats]
+CopyOut = Callable[[int, int], Entries]
 
 
 class Archive:
@@ -53,7 +53,7 @@ class Archive:
         """Where the next saved block after `position` starts."""
         return min((block.start for block in self._saved if block.start > position), default=None)
 
-    def entries(self, start: int, end: int) -> Floats | None:
+    def entries(self, start: int, end: int) -> Entries | None:
         """Saved entries from `start` to the end of their block, or to `end` if that is sooner."""
         holders = [block for block in self._saved if block.holds(start)]
         for block in sorted(holders, key=lambda block: -block.end):
@@ -61,7 +61,8 @@ class Archive:
             length = block.end - block.start
             content = self._store.read(block, length * self._spec.bytes_per_token)
             if content is not None:
-                saved = np.frombuffer(content, np.float32).reshape(self._spec.block_shape(length))
+                saved = np.frombuffer(content, self._spec.entry_type)
+                saved = saved.reshape(self._spec.block_shape(length))
                 return saved[:, :, :, start - block.start : end - block.start]
             self._saved.remove(block)
         return None

@@ -12,15 +12,16 @@ import re
 import shutil
 import time
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import xxhash
 
 from earmark.errors import EarmarkError
+from earmark.paths import keep_private, make_folders
 
-_FORMAT = b"earmark blocks 1: float32 [2*layers, 1, heads, tokens, head size]"
+_FORMAT = b"earmark blocks 1: [2*layers, 1, heads, tokens, head size]"
 _NAME = re.compile(r"([0-9a-f]{40})-(\d+)-(\d+)\.kv")
 _CHECKSUM_BYTES = 16
 _DEFAULT_LIMIT = 20_000_000_000
@@ -86,14 +87,18 @@ class BlockStore:
 
     def write(self, block: Block, entries: memoryview, used: float) -> None:
         """Raises `OSError`. No fsync: after a power cut the checksum tells what was lost."""
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_folders(self.folder)
+        keep_private(self.folder)
         partial = self.folder / f"{block.name}.{os.getpid()}.part"
         try:
             with partial.open("wb") as file:
+                keep_private(partial)
                 file.write(_checksum(block, entries))
                 file.write(entries)
             os.utime(partial, (used, used))
             partial.replace(self.folder / block.name)
+        except FileNotFoundError:
+            return  # another process has just cleared it away
         except OSError:
             partial.unlink(missing_ok=True)
             raise
@@ -130,6 +135,11 @@ class BlockStore:
                 raise EarmarkError(
                     f"Cannot remove saved blocks from {self.folder}: {error.strerror}."
                 ) from error
+
+    def keep_only(self, wanted: Callable[[str], bool]) -> None:
+        """Remove every block whose name is not `wanted`, half-written ones too."""
+        matches = map(_NAME.match, self._names())
+        self.remove(match.string for match in matches if match and not wanted(match[0]))
 
     def clear(self) -> None:
         self.remove(self._names())

@@ -1,7 +1,10 @@
 """Loads a model, and proves that its shortcuts change nothing before relying on them."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnxruntime
+import xxhash
 
 from earmark import transfer
 from earmark.engine.archive import Archive
@@ -11,7 +14,7 @@ from earmark.engine.protocol import Runtime
 from earmark.engine.runtime import OnnxRuntime
 from earmark.engine.sampling import Floats
 from earmark.engine.session import Session
-from earmark.engine.spec import Spec, free_memory, in_pages, tokens_that_fit
+from earmark.engine.spec import Spec, free_memory, in_pages
 from earmark.engine.tokenizer import Tokenizer
 from earmark.errors import EarmarkError
 
@@ -24,7 +27,9 @@ def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
     runtime, obstacle = _open(launch)
     runtime.drafts = runtime.drafts and launch.drafting
     context, notices = fit_context(runtime.spec, launch.context)
-    archive = None
+    archive, compact = None, runtime.spec.compact
+    if launch.compact and not compact:
+        notices.append(f"The compact cache cannot be used, because {obstacle}.")
     if launch.blocks and obstacle:
         notices.append(
             f"This model's cache cannot be saved, because {obstacle}. "
@@ -33,9 +38,15 @@ def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
     elif launch.blocks:
         # Another graph, or another release of the runtime, may round differently.
         model = f"{launch.fingerprint} {transfer.VERSION} cpu {onnxruntime.__version__}"
+        if compact:  # scales that were found on another processor may differ in the last bit
+            graph = (launch.folder / transfer.COMPACT.graph).read_bytes()
+            model += f" int8 {xxhash.xxh3_128_hexdigest(graph)}"
         archive = Archive(BlockStore(launch.blocks, launch.blocks_limit), model, runtime.spec)
     device = launch.target.device.provider if launch.target else "cpu"
-    loaded = Loaded(context, device, tokenizer.fingerprint, tuple(notices))
+    most, free = min(launch.context or runtime.spec.context, runtime.spec.context), free_memory()
+    full, small = (min(most, replace(runtime.spec, compact=c).tokens_in(free)) for c in (False, True))
+    contexts = (0, 0) if obstacle else (full, small)
+    loaded = Loaded(context, device, tokenizer.fingerprint, tuple(notices), contexts)
     return Session(runtime, tokenizer, context, archive), tokenizer, loaded
 
 
@@ -45,7 +56,8 @@ def _open(launch: Launch) -> tuple[Runtime, str | None]:
         return on_device, f"it runs through {target.device}"
 
     def proven(*, prepared: bool) -> Runtime:
-        runtime = OnnxRuntime(launch.folder, launch.threads, prepared=prepared)
+        compact = prepared and launch.compact
+        runtime = OnnxRuntime(launch.folder, launch.threads, prepared=prepared, compact=compact)
         prove(runtime)
         return runtime
 
@@ -103,7 +115,7 @@ def fit_context(spec: Spec, wanted: int | None) -> tuple[int, list[str]]:
     context = min(wanted or spec.context, spec.context)
     if wanted and wanted > context:
         notices.append(f"This model holds {context:,} tokens, fewer than the {wanted:,} asked for.")
-    fitting = tokens_that_fit(free_memory(), spec.bytes_per_token)
+    fitting = spec.tokens_in(free_memory())
     if fitting < min(context, _LEAST_CONTEXT):
         raise EarmarkError(
             "There is too little free memory for this model. "

@@ -60,6 +60,7 @@ class Launch:
     blocks_limit: int | None = None
     target: Target | None = None
     drafting: bool = True
+    compact: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Loaded:
     device: str
     tokenizer: str
     notices: tuple[str, ...] = ()
+    contexts: tuple[int, int] = (0, 0)
+    """What it would hold with the full cache and with the compact one, where it has the choice."""
 
 
 @dataclass(frozen=True)

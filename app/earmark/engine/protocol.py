@@ -3,8 +3,14 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from earmark.engine.sampling import Floats
 from earmark.engine.spec import Spec
+
+Entries = NDArray[np.float32 | np.int8]
+"""Part of the cache, in the shape of `Spec.block_shape`."""
 
 
 class Runtime(Protocol):
@@ -33,8 +39,8 @@ class Runtime(Protocol):
 
     def rewind(self, length: int) -> None: ...
 
-    def copy_out(self, start: int, end: int) -> Floats:
+    def copy_out(self, start: int, end: int) -> Entries:
         """The cache entries of at most one block. Needs one free position."""
 
-    def copy_in(self, tokens: Sequence[int], entries: Floats) -> None:
+    def copy_in(self, tokens: Sequence[int], entries: Entries) -> None:
         """Append tokens whose cache entries are known."""

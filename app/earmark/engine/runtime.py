@@ -17,6 +17,7 @@ from earmark import transfer
 from earmark.devices import PROVIDERS, Device
 from earmark.engine.messages import Ability, Target
 from earmark.engine.plugins import library_of
+from earmark.engine.protocol import Entries
 from earmark.engine.sampling import Floats
 from earmark.engine.spec import Spec
 
@@ -25,16 +26,22 @@ class OnnxRuntime:
     """A `Runtime`. `prepared` picks the graph whose cache can be copied, which is for the CPU."""
 
     def __init__(
-        self, folder: Path, threads: int | None, *, prepared: bool, target: Target | None = None
+        self,
+        folder: Path,
+        threads: int | None,
+        *,
+        prepared: bool,
+        compact: bool = False,
+        target: Target | None = None,
     ) -> None:
         ability = target.ability if target else Ability()
-        self.spec = replace(Spec.read(folder), slice_limit=ability.longest_slice)
+        self.spec = replace(Spec.read(folder), slice_limit=ability.longest_slice, compact=compact)
         self.appends = ability.mode != "fresh"
         self.rewinds = self.spec.rewinds and ability.mode == "rewind"
         self.transfers = self.drafts = self._prepared = prepared
         decoder: dict[str, Any] = {"session_options": {"intra_op_num_threads": threads or _cores()}}
         if prepared:
-            decoder["filename"] = transfer.GRAPH
+            decoder["filename"] = (transfer.COMPACT if compact else transfer.FULL).graph
         elif target and target.graph:
             decoder["filename"] = target.graph
         overlay: dict[str, Any] = {"decoder": decoder}
@@ -62,7 +69,8 @@ class OnnxRuntime:
         self._span = np.zeros(2, np.int64)
         self._first_kept = np.full(1, -1, np.int64)
         self._kept: Floats | None = None
-        self._incoming = np.zeros(self.spec.block_shape(self.spec.block_tokens), np.float32)
+        block = self.spec.block_shape(self.spec.block_tokens)
+        self._incoming = np.zeros(block, self.spec.entry_type)
 
     def start(self, capacity: int) -> None:
         self._generator = None  # free the old cache before the new one is allocated
@@ -108,15 +116,15 @@ class OnnxRuntime:
     def rewind(self, length: int) -> None:
         self._generator.rewind_to(length)
 
-    def copy_out(self, start: int, end: int) -> Floats:
+    def copy_out(self, start: int, end: int) -> Entries:
         # The graph runs only on an append, so borrow the next position and give it back.
         length = self._generator.token_count()
         self._transfer([0], start, end)
-        entries: Floats = self._generator.get_output(transfer.OUTGOING)
+        entries: Entries = self._generator.get_output(transfer.OUTGOING)
         self.rewind(length)
         return entries
 
-    def copy_in(self, tokens: Sequence[int], entries: Floats) -> None:
+    def copy_in(self, tokens: Sequence[int], entries: Entries) -> None:
         self._incoming[:, :, :, : len(tokens)] = entries
         self._transfer(tokens, 0, 0)
 

@@ -12,8 +12,8 @@ from earmark.engine.archive import Archive
 from earmark.engine.drafting import Stepper
 from earmark.engine.messages import Event, Finish, Finished, Job, Reading, Stop, common_prefix
 from earmark.engine.pace import Pace
-from earmark.engine.protocol import Runtime
-from earmark.engine.sampling import Floats, Sampler
+from earmark.engine.protocol import Entries, Runtime
+from earmark.engine.sampling import Sampler
 from earmark.engine.spec import free_memory
 from earmark.engine.tokenizer import Tokenizer
 
@@ -129,7 +129,7 @@ class Session:
             self._copy_in(tokens, entries)
         return len(self._tokens) - before
 
-    def _copy_in(self, tokens: list[int], entries: Floats) -> None:
+    def _copy_in(self, tokens: list[int], entries: Entries) -> None:
         piece = tokens[len(self._tokens) :][: entries.shape[3]]
         self._runtime.copy_in(piece, entries)
         self._tokens += piece

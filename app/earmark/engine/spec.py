@@ -30,6 +30,7 @@ class Spec:
     pipeline: bool = False
     names_provider: bool = False
     slice_limit: int | None = None
+    compact: bool = False
 
     @classmethod
     def read(cls, folder: Path) -> "Spec":
@@ -59,8 +60,17 @@ class Spec:
             ) from error
 
     @property
+    def entry_type(self) -> str:
+        return "int8" if self.compact else "float32"
+
+    @property
     def bytes_per_token(self) -> int:
-        return 2 * self.layers * self.heads * self.head_size * 4
+        return 2 * self.layers * self.heads * self.head_size * (1 if self.compact else 4)
+
+    def tokens_in(self, free_bytes: int) -> int:
+        """A compact cache also needs room to slice and widen one layer."""
+        widened = 5 * self.bytes_per_token // self.layers if self.compact else 0
+        return tokens_that_fit(free_bytes, self.bytes_per_token + widened)
 
     @property
     def block_tokens(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 from earmark.devices import PROVIDERS, Device
 from earmark.engine.messages import Ability, Launch, Stop
-from earmark.errors import Cancelled, EarmarkError
+from earmark.errors import EarmarkError, ticker
 from earmark.processes import call_in_child
 
 PROBE_SECONDS = 600
@@ -45,11 +45,7 @@ def _is_cpu_build() -> bool:
 
 
 def _ask(function: str, arguments: list[Any], seconds: float, stop: Stop) -> Any:
-    def tick() -> None:
-        if stop():
-            raise Cancelled
-
-    failure = "Its process failed"
+    failure, tick = "Its process failed", ticker(stop)
     return call_in_child(_run, function, arguments, seconds=seconds, failure=failure, tick=tick)
 
 

@@ -39,6 +39,13 @@ class Nodes:
     def integers(self, *values: int) -> ir.Value:
         return self.constant(np.array(values, np.int64))
 
+    def inner(self, name: str) -> "Nodes":
+        return Nodes(f"{self._prefix}/{name}")
+
+    def either(self, condition: ir.Value, then: ir.Graph, otherwise: ir.Graph) -> list[ir.Value]:
+        branches = {"then_branch": then, "else_branch": otherwise}
+        return self.several(len(then.outputs), "If", [condition], branches)
+
     def branch(self, outputs: Sequence[ir.Value]) -> ir.Graph:
         """The nodes as one branch of an `If`."""
         return ir.Graph([], outputs, nodes=self.nodes, name=self._prefix)

@@ -15,7 +15,7 @@ import onnx_ir as ir
 
 from earmark import transfer
 from earmark.errors import EarmarkError
-from earmark.library.attention import stack_lone_queries
+from earmark.library.attention import Array, rewrite_attention
 from earmark.library.nodes import Nodes
 from earmark.paths import write_atomically
 
@@ -33,11 +33,7 @@ def prepare(folder: Path) -> None:
     """Write the second graph, or a record of why there is none."""
     record: dict[str, object] = {"version": transfer.VERSION}
     try:
-        config = json.loads((folder / "genai_config.json").read_bytes())
-        _check_config(config)
-        model = _load_with_weights_apart(folder / config["model"]["decoder"]["filename"])
-        _rewrite(model, config["model"])
-        write_atomically(folder / transfer.GRAPH, ir.to_proto(model).SerializeToString())
+        write_graph(folder)
     except _Unsuitable as reason:
         record["obstacle"] = str(reason)
     except (EarmarkError, MemoryError, OSError) as error:  # may pass, so is not put on record
@@ -45,7 +41,17 @@ def prepare(folder: Path) -> None:
         raise EarmarkError(f"The model could not be prepared for saving. {cause}") from error
     except Exception as error:  # graphs come from anywhere, and the model works without this
         record["obstacle"] = f"its graph could not be rewritten ({error!r})"
-    write_atomically(folder / transfer.RECORD, json.dumps(record).encode())
+    write_atomically(folder / transfer.FULL.record, json.dumps(record).encode())
+
+
+def write_graph(folder: Path, scales: Array | None = None) -> None:
+    """With `scales`, the graph whose cache is int8."""
+    config = json.loads((folder / "genai_config.json").read_bytes())
+    _check_config(config)
+    model = _load_with_weights_apart(folder / config["model"]["decoder"]["filename"])
+    _rewrite(model, config["model"], scales)
+    form = transfer.FULL if scales is None else transfer.COMPACT
+    write_atomically(folder / form.graph, ir.to_proto(model).SerializeToString())
 
 
 def _load_with_weights_apart(path: Path) -> ir.Model:
@@ -81,7 +87,7 @@ def _check_config(config: dict[str, Any]) -> None:
         raise _Unsuitable("its graph is in a folder of its own")
 
 
-def _rewrite(model: ir.Model, config: dict[str, Any]) -> None:
+def _rewrite(model: ir.Model, config: dict[str, Any], scales: Array | None) -> None:
     original, decoder = model.graph, config["decoder"]
     inputs = {value.name: value for value in original.inputs}
     slots = [
@@ -100,20 +106,21 @@ def _rewrite(model: ir.Model, config: dict[str, Any]) -> None:
 
     heads, head_size = decoder["num_key_value_heads"], decoder["head_size"]
     ids, mask = (inputs[decoder["inputs"][name]] for name in ("input_ids", "attention_mask"))
-    stack_lone_queries(original, ids, mask, head_size)
+    rewrite_attention(original, ids, mask, head_size, scales)
     outputs = {value.name: value for value in original.outputs}
     results = [outputs[name] for name in result_names]
+    entry = ir.DataType.FLOAT if scales is None else ir.DataType.INT8
+    for value in (*pasts, *results[1:]):
+        value.type = ir.TensorType(entry)
     first_kept = ir.val(transfer.FIRST_KEPT, ir.DataType.INT64, [1])
     last = _keep_last_logits(original, results[0], first_kept)
     flag = ir.val(transfer.FLAG, ir.DataType.BOOL, [1])
     span = ir.val(transfer.SPAN, ir.DataType.INT64, [2])
-    incoming = ir.val(
-        transfer.INCOMING, ir.DataType.FLOAT, [len(pasts), 1, heads, "kv_n", head_size]
-    )
+    incoming = ir.val(transfer.INCOMING, entry, [len(pasts), 1, heads, "kv_n", head_size])
 
     final = [ir.Value(name=v.name, type=v.type, shape=v.shape) for v in results]
     final[0].shape = ir.Shape(["batch_size", 1, config["vocab_size"]])
-    final.append(ir.val(transfer.OUTGOING, ir.DataType.FLOAT))
+    final.append(ir.val(transfer.OUTGOING, entry))
     final.append(ir.Value(name=transfer.KEPT_LOGITS, type=final[0].type))
     copying = _copying_branch(ids, mask, pasts, incoming, span, results[0], config["vocab_size"])
 
@@ -133,7 +140,7 @@ def _rewrite(model: ir.Model, config: dict[str, Any]) -> None:
     for value in weights:
         del original.initializers[str(value.name)]
     nothing = Nodes("kv_nothing")
-    unused = nothing.constant(np.zeros((len(pasts), 1, heads, 0, head_size), np.float32))
+    unused = nothing.constant(np.zeros((len(pasts), 1, heads, 0, head_size), entry.numpy()))
     original.extend(nothing.nodes)
     for value in results:
         value.name = f"computed/{value.name}"
