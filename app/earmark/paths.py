@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,10 +53,18 @@ class Paths:
         return self.cache / "devices.json"
 
 
+def make_folders(folder: Path) -> None:
+    """Make it and its parents where they are missing, for their owner only. Raises `OSError`."""
+    if not folder.is_dir():
+        if folder.parent != folder:
+            make_folders(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
 def make_private(folder: Path) -> Path:
-    """Make the folder if it is missing, readable by its owner only."""
+    """`make_folders`, with an error for the user."""
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_folders(folder)
     except OSError as error:
         raise EarmarkError(
             f"Cannot make the folder {folder}: {error.strerror}. "
@@ -64,11 +73,27 @@ def make_private(folder: Path) -> Path:
     return folder
 
 
+def keep_private(*paths: Path) -> None:
+    """Take away what others may do with Earmark's own files and folders, as after a copy."""
+    for path in paths:
+        with contextlib.suppress(OSError):  # it is missing, or its file system has no such rights
+            if (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
+                path.chmod(mode & ~0o077)
+
+
 def write_atomically(path: Path, content: bytes) -> None:
-    """Replace the file in one step, so that a failure leaves the old one whole."""
+    """Replace the file in one step, so that a failure or a power cut leaves the old one whole.
+
+    In a private folder the file is private too.
+    """
     partial = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
-        partial.write_bytes(content)
+        with partial.open("wb") as file:
+            if not path.parent.stat().st_mode & 0o077:
+                keep_private(partial)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         raise EarmarkError(f"Cannot write {path}: {error.strerror}.") from error

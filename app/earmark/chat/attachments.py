@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from earmark.chat.database import Database
-from earmark.chat.tree import Attachment
+from earmark.chat.tree import Attachment, stored_json
 from earmark.documents.document import Document, Failure, Page, Passage
 from earmark.errors import EarmarkError
 
@@ -63,17 +63,15 @@ class Attachments:
         if row is None:
             raise EarmarkError(f"There is no text for {attachment.name}.")
         # One page a line: decoding a long document in one call would hold the GIL throughout.
-        pages = tuple(_page(json.loads(line)) for line in row[0].split("\n"))
+        pages = tuple(_page(stored_json(line)) for line in row[0].split("\n"))
         a = attachment
         return Document(a.name, a.path, a.digest, pages, a.warnings, a.unread)
 
-    def drop_unused(self) -> list[int]:
-        """Delete the texts that no chat has any more, and give their ids."""
+    def drop_unused(self) -> None:
+        """Delete the texts that no chat has any more."""
         with self._database.writing() as db:
-            unused = "documents WHERE id NOT IN (SELECT coalesce(document, 0) FROM attachments)"
-            dropped = [row[0] for row in db.execute(f"SELECT id FROM {unused}")]
-            db.execute(f"DELETE FROM {unused}")
-            return dropped
+            used = "SELECT coalesce(document, 0) FROM attachments"
+            db.execute(f"DELETE FROM documents WHERE id NOT IN ({used})")
 
     def content_hashes(self) -> set[str]:
         with self._database.reading() as db:
@@ -89,14 +87,16 @@ class Attachments:
                 ((chat, name, reach) for name, reach in blocks),
             )
 
-    def release_blocks(self, chat: str, *, from_attachment: int = 0) -> list[str]:
-        """Let go of a chat's blocks, and name those that no other chat holds."""
+    def release_blocks(self, chat: str, attachment: Attachment) -> None:
+        """Let go of the chat's blocks that may depend on this attachment."""
         with self._database.writing() as db:
-            mine = "held_blocks WHERE chat = ? AND reach >= ?"
-            names = [r[0] for r in db.execute(f"SELECT block FROM {mine}", (chat, from_attachment))]
-            db.execute(f"DELETE FROM {mine}", (chat, from_attachment))
-            held = "SELECT 1 FROM held_blocks WHERE block = ?"
-            return [name for name in names if not db.execute(held, (name,)).fetchone()]
+            query = "DELETE FROM held_blocks WHERE chat = ? AND reach >= ?"
+            db.execute(query, (chat, attachment.id))
+
+    def holds_block(self, name: str) -> bool:
+        with self._database.reading() as db:
+            query = "SELECT 1 FROM held_blocks WHERE block = ?"
+            return db.execute(query, (name,)).fetchone() is not None
 
 
 def _keep(db: sqlite3.Connection, document: Document) -> int:
@@ -122,7 +122,7 @@ def _keep(db: sqlite3.Connection, document: Document) -> int:
 
 
 def _attachment(row: sqlite3.Row) -> Attachment:
-    receipt = json.loads(row["receipt_json"] or "{}")
+    receipt = stored_json(row["receipt_json"] or "{}")
     receipt |= {key: tuple(receipt.get(key, ())) for key in ("unread", "warnings")}
     return Attachment(
         id=row["id"],

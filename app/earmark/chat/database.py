@@ -9,9 +9,15 @@ from pathlib import Path
 
 from earmark.chat import schema
 from earmark.errors import EarmarkError
-from earmark.paths import make_private
+from earmark.paths import keep_private, make_private
 
 _WAIT_SECONDS = 20
+_CHECKED_BYTES = 32_000_000
+"""A larger file is not read through before the first write, as that would delay a reply."""
+_DAMAGED = (
+    "are damaged, and have been left as they are. "
+    "Put back a backup, or move the file away to start afresh"
+)
 
 
 class Database:
@@ -20,8 +26,9 @@ class Database:
     def __init__(self, path: Path | None) -> None:
         self.path = path
         self._lock = threading.RLock()
+        self._sound: bool | None = None
         if path:
-            make_private(path.parent)
+            keep_private(make_private(path.parent))
         with self._explained():
             self._connection = sqlite3.connect(
                 path or ":memory:",
@@ -43,17 +50,38 @@ class Database:
     @contextlib.contextmanager
     def writing(self, *, durable: bool = False) -> Iterator[sqlite3.Connection]:
         """Any commit outlives a crash of the app. A `durable` one outlives a power cut too."""
-        with self._lock:
-            if not self._connection.in_transaction:
-                self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        with self._lock, self._explained():
+            if self._connection.in_transaction:
+                yield self._connection
+                return
+            self._check()
+            self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             with self._transaction("BEGIN IMMEDIATE") as connection:
+                self._version()  # a newer Earmark may have been here since this one started
                 yield connection
 
-    def scrub(self) -> None:
-        """Leave no copy of deleted text in the search index or the write-ahead log."""
+    def revision(self) -> int:
+        """A number that changes whenever another connection has written."""
         with self._lock, self._explained():
-            self._connection.execute("INSERT INTO turn_search (turn_search) VALUES ('optimize')")
-            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            return int(self._connection.execute("PRAGMA data_version").fetchone()[0])
+
+    def scrub(self) -> None:
+        """Leave no copy of deleted text in the file, its write-ahead log or a backup."""
+        with self._lock, self._explained():
+            self._connection.execute("INSERT INTO search (search) VALUES ('optimize')")
+            if not self.path:
+                return
+            self._connection.execute("VACUUM")  # pages that were split keep copies of their rows
+            deadline = time.monotonic() + _WAIT_SECONDS
+            while self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+                if time.monotonic() > deadline:
+                    raise self._error("are held open by another program. Close it")
+                time.sleep(0.02)
+            for backup in self.path.parent.glob(f"{self.path.name}.format-*"):
+                try:
+                    backup.unlink(missing_ok=True)
+                except OSError as error:
+                    raise EarmarkError(f"Cannot remove {backup}: {error.strerror}.") from error
 
     def close(self) -> None:
         with self._lock:
@@ -72,22 +100,44 @@ class Database:
     def _set_up(self) -> None:
         connection = self._connection
         connection.row_factory = sqlite3.Row
-        version = self._version()
+        with self.reading():
+            version = self._version()
+            tables = {row[0] for row in connection.execute("SELECT name FROM sqlite_schema")}
+        if "held_blocks" not in tables if version else tables:
+            raise EarmarkError(
+                f"{self.path} is a database, but not one of Earmark's, and has not been changed. "
+                "Move it away to start afresh."
+            )
+        if self.path:  # the log and its index take their rights from the file
+            keep_private(self.path, *self.path.parent.glob(f"{self.path.name}[-.]*"))
         for pragma in ("foreign_keys = ON", "secure_delete = ON", "temp_store = MEMORY"):
             connection.execute(f"PRAGMA {pragma}")
         if version == len(schema.MIGRATIONS):
             return
-        if version and self.path:
-            backup = self.path.with_name(f"{self.path.name}.format-{version}.backup")
-            with contextlib.closing(sqlite3.connect(backup)) as copy:
-                connection.backup(copy)
         self._use_write_ahead_log()
         with self.writing(durable=True):
-            # Read again under the lock: another process may have done the work meanwhile.
-            for _, script in schema.MIGRATIONS[self._version() :]:
+            version = self._version()  # another process may have done the work meanwhile
+            if self.path and 0 < version < len(schema.MIGRATIONS):
+                _back_up(self.path, version)
+            for _, script in schema.MIGRATIONS[version:]:
                 for statement in _statements(script):
                     connection.execute(statement)
             connection.execute(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
+
+    def _check(self) -> None:
+        """A damaged file is read for as long as it can be, but writing could spoil the rest."""
+        if self._sound is None:
+            with self.reading() as db:
+                size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+                # Table by table, or a recent SQLite would also work out the whole index again.
+                query = "SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage"
+                tables = ["sqlite_schema", *(row[0] for row in db.execute(query))]
+                self._sound = db.execute(size).fetchone()[0] > _CHECKED_BYTES or all(
+                    db.execute(f'PRAGMA quick_check("{table}")').fetchall()[0][0] == "ok"
+                    for table in tables
+                )
+        if not self._sound:
+            raise self._error(_DAMAGED)
 
     def _use_write_ahead_log(self) -> None:
         # This one statement fails at once, not after waiting, when two first launches collide.
@@ -117,21 +167,49 @@ class Database:
         except UnicodeEncodeError as error:
             raise EarmarkError("The text holds bytes that are not valid Unicode.") from error
         except sqlite3.DatabaseError as error:
-            match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            # An operational error without a code is Python's own, about text that is not UTF-8.
+            garbled = sqlite3.SQLITE_CORRUPT if isinstance(error, sqlite3.OperationalError) else 0
+            match getattr(error, "sqlite_errorcode", garbled) & 0xFF:
                 case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
                     problem = f"cannot be written ({error}). Free some disk space and try again"
                 case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
-                    problem = "cannot be written. Check that the file and its folder are writable"
-                case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
                     problem = (
-                        "are damaged, and have been left as they are. "
-                        "Put back a backup, or move the file away to start afresh"
+                        "cannot be written. Check that the file and its folder are writable, "
+                        "and that the disk is not full"
                     )
+                case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                    self._sound = False
+                    raise self._error(_DAMAGED) from None  # the cause may quote the text
                 case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
                     problem = "are locked by another program. Close it and try again"
                 case _:
                     raise
-            raise EarmarkError(f"The chats in {self.path} {problem}.") from error
+            raise self._error(problem) from error
+
+    def _error(self, problem: str) -> EarmarkError:
+        return EarmarkError(f"The chats in {self.path} {problem}.")
+
+
+def _back_up(path: Path, version: int) -> None:
+    """For the holder of the write lock, so that the copy is what the migration starts from."""
+    backup = path.with_name(f"{path.name}.format-{version}.backup")
+    partial = backup.with_suffix(".part")
+    try:
+        partial.unlink(missing_ok=True)
+        with (
+            contextlib.closing(sqlite3.connect(path, _WAIT_SECONDS)) as original,
+            contextlib.closing(sqlite3.connect(partial)) as copy,
+        ):
+            keep_private(partial)
+            original.backup(copy)
+        partial.replace(backup)
+    except (OSError, sqlite3.OperationalError) as error:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        raise EarmarkError(
+            f"The chats in {path} need a backup before this Earmark can use them, and it cannot "
+            f"be written ({error}). Free some disk space; the chats have not been changed."
+        ) from error
 
 
 def _statements(script: str) -> Iterator[str]:

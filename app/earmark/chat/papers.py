@@ -1,8 +1,8 @@
 """Adds documents to chats, and takes documents and chats away with all that was made from them."""
 
+import contextlib
 import os
-import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,9 +16,6 @@ from earmark.documents.document import Batch, Document, Failure
 from earmark.errors import EarmarkError
 from earmark.progress import Report, ignore
 from earmark.search.searcher import Searcher
-
-UNDO_SECONDS = 600
-"""How long a deleted chat is safe from `erase_deleted` in another process."""
 
 
 class Papers:
@@ -39,9 +36,8 @@ class Papers:
                     self._store.attachments.add(chat, outcome)
         for outcome in outcomes:
             if (old := known.get(outcome.path)) and _supersedes(outcome, old):
-                self._retire(self._store.chat(chat), old)
-                self._store.attachments.add(chat, outcome, replacing=old.id)
-                self._sweep()
+                with self._retiring(self._store.chat(chat), old):
+                    self._store.attachments.add(chat, outcome, replacing=old.id)
 
     def read_again(
         self,
@@ -60,41 +56,57 @@ class Papers:
     def detach(self, chat: str, name: str) -> None:
         snapshot = self._store.chat(chat)
         attachment = _named(snapshot, name)
-        self._retire(snapshot, attachment)
-        self._store.attachments.remove(attachment)
-        self._sweep()
+        with self._retiring(snapshot, attachment):
+            self._store.attachments.remove(attachment)
 
     def erase(self, *chats: str) -> None:
         """Delete chats for good, with the text and blocks that no other chat uses."""
-        for chat in chats:
-            self._release_blocks(chat, from_attachment=0)
-            self._store.erase(chat)
-        self._sweep()
-
-    def erase_deleted(self) -> None:
-        """Finish deletions whose undo was never taken, as when the app was killed."""
-        for chat in self._store.deleted(before=time.time() - UNDO_SECONDS):
-            self.erase(chat)
-
-    def _retire(self, chat: Chat, attachment: Attachment) -> None:
-        if attachment.failure:
-            return
-        self._release_blocks(chat.id, from_attachment=attachment.id)
-        turns = drew_on(chat, attachment, self._store.attachments.document)
         with self._store.database.writing():
+            for chat in chats:
+                self._store.erase(chat)
+        self.sweep()
+
+    def finish_deletions(self, before: float) -> None:
+        """Erase the chats that were hidden `before` this time, and end a sweep that was cut off."""
+        if chats := self._store.deleted(before=before):
+            self.erase(*chats)
+        else:
+            self.sweep()
+
+    def sweep(self) -> None:
+        """Remove every copy of deleted text. Until that has worked once, each call tries again."""
+        store = self._store
+        if (last := store.last_unswept()) is None:
+            return
+        try:
+            if not store.temporary:
+                with contextlib.suppress(EarmarkError):  # an engine that has died writes no more
+                    self._host.flush()
+                # Not just the blocks that were let go: a kill can leave one that is on no record.
+                self._host.blocks.keep_only(store.attachments.holds_block)
+            store.attachments.drop_unused()
+            self._searcher.keep_only(store.attachments.content_hashes())
+            store.database.scrub()
+            store.note_swept(last)
+        except EarmarkError as error:
+            raise EarmarkError(
+                f"What was deleted is gone from Earmark, but copies may still be on disk. {error} "
+                "They are removed at the next deletion, or when the window next opens."
+            ) from error
+
+    @contextlib.contextmanager
+    def _retiring(self, chat: Chat, attachment: Attachment) -> Iterator[None]:
+        """The transaction in which a chat gives up an attachment's text."""
+        store = self._store
+        turns = [] if attachment.failure else drew_on(chat, attachment, store.attachments.document)
+        with store.database.writing():
+            if not attachment.failure:
+                store.attachments.release_blocks(chat.id, attachment)
             for turn in turns:
-                self._store.withdraw(turn, attachment.name)
-
-    def _release_blocks(self, chat: str, *, from_attachment: int) -> None:
-        self._host.flush()
-        with self._store.database.writing():  # if a file cannot be removed, it stays on record
-            names = self._store.attachments.release_blocks(chat, from_attachment=from_attachment)
-            self._host.blocks.remove(names)
-
-    def _sweep(self) -> None:
-        self._store.attachments.drop_unused()
-        self._store.database.scrub()
-        self._searcher.keep_only(self._store.attachments.content_hashes())
+                store.withdraw(turn, attachment.name)
+            store.note_unswept()
+            yield
+        self.sweep()
 
 
 def read_named(

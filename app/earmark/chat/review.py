@@ -17,7 +17,7 @@ from typing import Literal
 
 from earmark.chat.controller import Controller, Notice, never
 from earmark.chat.reply import Coverage, Reply, Source
-from earmark.chat.tree import Attachment
+from earmark.chat.tree import Attachment, stored_json
 from earmark.documents.document import Batch
 from earmark.engine.messages import Stop
 from earmark.errors import EarmarkError
@@ -184,14 +184,15 @@ class Reviews:
     def delete(self, review: str) -> None:
         """For good, with the text and blocks that no chat or other review uses."""
         self.review(review)
-        self._controller.papers.erase(*self._chats(review))
         with self._database.writing() as db:
+            for chat in self._chats(review):
+                self._store.erase(chat)
             db.execute("DELETE FROM reviews WHERE id = ?", (review,))
-        self._database.scrub()
+        self._controller.papers.sweep()
 
     def _chats(self, review: str) -> list[str]:
         with self._database.reading() as db:
-            query = "SELECT id FROM chats WHERE review = ? ORDER BY rowid"
+            query = "SELECT id FROM chats WHERE review = ? ORDER BY number"
             return [row[0] for row in db.execute(query, (review,))]
 
     def _reviews(self, condition: str, *arguments: str) -> list[Review]:
@@ -233,7 +234,7 @@ def _add_cells(
 
 
 def _row(cell: sqlite3.Row) -> Row:
-    reply = Reply.from_json(json.loads(cell["reply_json"])) if cell["reply_json"] else None
+    reply = Reply.from_json(stored_json(cell["reply_json"])) if cell["reply_json"] else None
     status: Status = "not read" if cell["failure"] else "waiting"
     answer, note = "", cell["failure"]
     if reply:

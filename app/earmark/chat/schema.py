@@ -14,7 +14,8 @@ MIGRATIONS: tuple[tuple[str, str], ...] = (
         );
 
         CREATE TABLE chats (
-            id TEXT PRIMARY KEY,
+            number INTEGER PRIMARY KEY,
+            id TEXT NOT NULL UNIQUE,
             title TEXT NOT NULL DEFAULT '',
             system TEXT,
             grounding TEXT,
@@ -30,7 +31,7 @@ MIGRATIONS: tuple[tuple[str, str], ...] = (
 
         CREATE TABLE turns (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
-            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            chat TEXT NOT NULL REFERENCES chats (id) ON DELETE CASCADE,
             parent INTEGER,
             number INTEGER NOT NULL,  -- its place in its branch, from 1
             question TEXT NOT NULL,
@@ -49,23 +50,6 @@ MIGRATIONS: tuple[tuple[str, str], ...] = (
         );
         CREATE INDEX turns_by_chat ON turns (chat);
 
-        -- Trigrams find parts of words, and words of languages that are written without spaces.
-        CREATE VIRTUAL TABLE turn_search USING fts5 (
-            question, text, content = turns, content_rowid = id, tokenize = trigram
-        );
-        CREATE TRIGGER turn_added AFTER INSERT ON turns BEGIN
-            INSERT INTO turn_search (rowid, question, text) VALUES (new.id, new.question, new.text);
-        END;
-        CREATE TRIGGER turn_removed AFTER DELETE ON turns BEGIN
-            INSERT INTO turn_search (turn_search, rowid, question, text)
-            VALUES ('delete', old.id, old.question, old.text);
-        END;
-        CREATE TRIGGER turn_changed AFTER UPDATE OF question, text ON turns BEGIN
-            INSERT INTO turn_search (turn_search, rowid, question, text)
-            VALUES ('delete', old.id, old.question, old.text);
-            INSERT INTO turn_search (rowid, question, text) VALUES (new.id, new.question, new.text);
-        END;
-
         CREATE TABLE documents (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
             content_hash TEXT NOT NULL UNIQUE,  -- of the file's digest and what was read from it
@@ -75,7 +59,7 @@ MIGRATIONS: tuple[tuple[str, str], ...] = (
         );
         CREATE TABLE attachments (
             id INTEGER PRIMARY KEY AUTOINCREMENT,  -- also the order in the prompt
-            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            chat TEXT NOT NULL REFERENCES chats (id) ON DELETE CASCADE,
             name TEXT NOT NULL,
             path BLOB NOT NULL,  -- as the file system spells it
             document INTEGER REFERENCES documents,
@@ -88,7 +72,7 @@ MIGRATIONS: tuple[tuple[str, str], ...] = (
         -- A row of a review. With no reply, edit or failure, it has yet to be asked.
         CREATE TABLE cells (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
-            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            chat TEXT NOT NULL REFERENCES chats (id) ON DELETE CASCADE,
             question TEXT NOT NULL,
             document TEXT,  -- NULL for all the documents together
             failure TEXT,
@@ -100,12 +84,56 @@ MIGRATIONS: tuple[tuple[str, str], ...] = (
 
         -- Which saved cache blocks hold a chat's text, so that deleting the text can delete them.
         CREATE TABLE held_blocks (
-            chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            chat TEXT NOT NULL REFERENCES chats (id) ON DELETE CASCADE,
             block TEXT NOT NULL,
             reach INTEGER NOT NULL,  -- the last attachment that it may depend on
             PRIMARY KEY (chat, block)
         ) WITHOUT ROWID;
         CREATE INDEX held_blocks_by_name ON held_blocks (block);
+
+        -- Trigrams find parts of words, and words of languages that are written without spaces.
+        -- A row is 3 * a turn's id, 3 * an attachment's id + 1, or 3 * a chat's number + 2. Its
+        -- text ends in two spaces, so that every letter begins a trigram.
+        CREATE VIRTUAL TABLE search USING fts5 (
+            words, content = '', columnsize = 0, tokenize = trigram
+        );
+        CREATE VIRTUAL TABLE trigrams USING fts5vocab (search, instance);
+        CREATE TRIGGER turn_added AFTER INSERT ON turns BEGIN
+            INSERT INTO search (rowid, words)
+            VALUES (3 * new.id, new.question || ' ' || new.text || '  ');
+        END;
+        CREATE TRIGGER turn_changed AFTER UPDATE OF question, text ON turns BEGIN
+            INSERT INTO search (search, rowid, words)
+            VALUES ('delete', 3 * old.id, old.question || ' ' || old.text || '  ');
+            INSERT INTO search (rowid, words)
+            VALUES (3 * new.id, new.question || ' ' || new.text || '  ');
+        END;
+        CREATE TRIGGER turn_removed AFTER DELETE ON turns BEGIN
+            INSERT INTO search (search, rowid, words)
+            VALUES ('delete', 3 * old.id, old.question || ' ' || old.text || '  ');
+        END;
+        CREATE TRIGGER attachment_added AFTER INSERT ON attachments BEGIN
+            INSERT INTO search (rowid, words) VALUES (3 * new.id + 1, new.name || '  ');
+        END;
+        CREATE TRIGGER attachment_removed AFTER DELETE ON attachments BEGIN
+            INSERT INTO search (search, rowid, words)
+            VALUES ('delete', 3 * old.id + 1, old.name || '  ');
+        END;
+        CREATE TRIGGER chat_added AFTER INSERT ON chats BEGIN
+            INSERT INTO search (rowid, words) VALUES (3 * new.number + 2, new.title || '  ');
+        END;
+        CREATE TRIGGER chat_renamed AFTER UPDATE OF title ON chats WHEN old.title != new.title BEGIN
+            INSERT INTO search (search, rowid, words)
+            VALUES ('delete', 3 * old.number + 2, old.title || '  ');
+            INSERT INTO search (rowid, words) VALUES (3 * new.number + 2, new.title || '  ');
+        END;
+        CREATE TRIGGER chat_removed AFTER DELETE ON chats BEGIN
+            INSERT INTO search (search, rowid, words)
+            VALUES ('delete', 3 * old.number + 2, old.title || '  ');
+        END;
+
+        -- A row for each deletion that may still have copies on disk, until they are swept away.
+        CREATE TABLE unswept (id INTEGER PRIMARY KEY AUTOINCREMENT);
         """,
     ),
 )

@@ -12,13 +12,13 @@ from typing import Any
 
 from earmark.chat.attachments import Attachments
 from earmark.chat.database import Database
+from earmark.chat.lookup import LISTED, chats_holding
 from earmark.chat.reply import Reply, Source
 from earmark.chat.tree import Chat, Summary, Turn
 from earmark.errors import EarmarkError
 
 _TURN_COLUMNS = ", ".join(field.name for field in dataclasses.fields(Turn))
 _TITLE_LENGTH = 60
-_UNTITLED = "New chat"
 
 
 class Store:
@@ -27,6 +27,7 @@ class Store:
     def __init__(self, path: Path | None) -> None:
         self.database = Database(path)
         self.attachments = Attachments(self.database)
+        self._untitled = "New chat" if path else "Temporary chat"
 
     @property
     def temporary(self) -> bool:
@@ -47,13 +48,18 @@ class Store:
             )
         return chat
 
+    def holds(self, chat: str) -> bool:
+        """True until the chat is erased, even while it is hidden."""
+        with self.database.reading() as db:
+            return db.execute("SELECT 1 FROM chats WHERE id = ?", (chat,)).fetchone() is not None
+
     def chat(self, chat: str) -> Chat:
         with self.database.reading() as db:
             row = _row(db, chat)
             rows = db.execute(f"SELECT {_TURN_COLUMNS} FROM turns WHERE chat = ?", (chat,))
             turns = {turn["id"]: Turn(*turn) for turn in rows}
             attachments = self.attachments.of(chat)
-        title = row["title"] or (attachments[0].name if attachments else _UNTITLED)
+        title = row["title"] or (attachments[0].name if attachments else self._untitled)
         return Chat(
             chat,
             title,
@@ -65,29 +71,19 @@ class Store:
             attachments,
         )
 
-    def summaries(self, search: str = "", *, limit: int = -1, offset: int = 0) -> list[Summary]:
+    def summaries(self, search: str = "", *, limit: int | None = None) -> list[Summary]:
         """Newest first. With `search`, the chats whose title, files or turns hold each word."""
-        conditions, arguments = "", []
-        for word in search.replace("\0", " ").split():
-            pattern = "%" + "".join("\\" + c if c in "\\%_" else c for c in word) + "%"
-            if len(word) >= 3:
-                turns = "id IN (SELECT rowid FROM turn_search WHERE turn_search MATCH ?)"
-                arguments += ['"' + word.replace('"', '""') + '"', pattern, pattern]
-            else:  # shorter than a trigram
-                turns = "question || ' ' || text LIKE ? ESCAPE '\\'"
-                arguments += [pattern] * 3
-            conditions += (
-                f" AND (c.id IN (SELECT chat FROM turns WHERE {turns}) OR title LIKE ? ESCAPE '\\'"
-                " OR c.id IN (SELECT chat FROM attachments WHERE name LIKE ? ESCAPE '\\'))"
-            )
+        chats, found = "chats c", []
         with self.database.reading() as db:
+            if words := search.replace("\0", " ").split():
+                chats = "json_each(?) CROSS JOIN chats c ON c.id = value"
+                found = [json.dumps(chats_holding(db, words, limit))]
             rows = db.execute(
                 "SELECT c.id, coalesce(nullif(title, ''),"
                 "  (SELECT name FROM attachments WHERE chat = c.id ORDER BY id LIMIT 1), ?),"
                 " coalesce((SELECT number FROM turns WHERE id = c.head), 0), updated"
-                f" FROM chats c WHERE deleted IS NULL AND review IS NULL {conditions}"
-                " ORDER BY updated DESC LIMIT ? OFFSET ?",
-                (_UNTITLED, *arguments, limit, offset),
+                f" FROM {chats} WHERE {LISTED} ORDER BY updated DESC LIMIT ?",
+                (self._untitled, *found, limit or -1),
             )
             return [Summary(*row) for row in rows]
 
@@ -96,8 +92,10 @@ class Store:
             raise EarmarkError("A chat's title cannot be empty.")
         self._set(chat, title=" ".join(title.split()))
 
-    def set_draft(self, chat: str, draft: str) -> None:
-        self._set(chat, draft=draft)
+    def set_draft(self, chat: str, draft: str, *, durable: bool = False) -> None:
+        """A chat that has been erased meanwhile has no use for it."""
+        with self.database.writing(durable=durable) as db:
+            _update(db, "chats", chat, {"draft": draft})
 
     def set_system(self, chat: str, system: str | None) -> None:
         self._set(chat, system=system)
@@ -121,8 +119,30 @@ class Store:
             ]
 
     def erase(self, chat: str) -> None:
+        """Take the chat's rows away. `Papers.sweep` removes the copies that are left."""
         with self.database.writing() as db:
+            blank = db.execute(
+                "SELECT title || draft || coalesce(system, '') = '' AND NOT EXISTS"
+                " (SELECT 1 FROM attachments WHERE chat = ?1) FROM chats WHERE id = ?1",
+                (chat,),
+            ).fetchone()
             db.execute("DELETE FROM chats WHERE id = ?", (chat,))
+            if blank and not blank[0]:
+                self.note_unswept()
+
+    def note_unswept(self) -> None:
+        """For the transaction that deletes text, so that no crash lets its copies be forgotten."""
+        with self.database.writing() as db:
+            db.execute("INSERT INTO unswept DEFAULT VALUES")
+
+    def last_unswept(self) -> int | None:
+        with self.database.reading() as db:
+            last: int | None = db.execute("SELECT max(id) FROM unswept").fetchone()[0]
+            return last
+
+    def note_swept(self, last: int) -> None:
+        with self.database.writing() as db:
+            db.execute("DELETE FROM unswept WHERE id <= ?", (last,))
 
     def rewind(self, chat: str, to: int) -> None:
         """Keep the first `to` turns as the current branch."""

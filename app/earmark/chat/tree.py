@@ -6,9 +6,22 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from earmark.chat.reply import Reply, Source
 from earmark.engine.messages import Finish
+from earmark.errors import EarmarkError
+
+
+def stored_json(text: str) -> Any:
+    """SQLite has no checksums, so damage inside a value shows only when it is decoded."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise EarmarkError(
+            "A part of the stored chats is damaged, and has been left as it is. "
+            "Put back a backup of chats.sqlite, or delete this chat."
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -40,14 +53,14 @@ class Turn:
     @cached_property
     def excerpts(self) -> list[Source]:
         """The passages that stood beside the question."""
-        return [Source(**excerpt) for excerpt in json.loads(self.excerpts_json)]
+        return [Source(**excerpt) for excerpt in stored_json(self.excerpts_json)]
 
     @cached_property
     def reply(self) -> Reply | None:
         if self.reply_json is None:
             return None
         words = {"text": self.text, "thinking": self.thinking}
-        return Reply.from_json(json.loads(self.reply_json) | words)
+        return Reply.from_json(stored_json(self.reply_json) | words)
 
 
 @dataclass(frozen=True)

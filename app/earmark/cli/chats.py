@@ -2,8 +2,8 @@
 
 import argparse
 import contextlib
-import dataclasses
 import sys
+import time
 from datetime import datetime
 from pathlib import Path
 
@@ -11,11 +11,15 @@ from earmark.chat.export import SUFFIXES, caveats, export_chat, to_json
 from earmark.chat.model import ModelHost
 from earmark.chat.papers import Papers
 from earmark.chat.store import Store
+from earmark.chat.tree import Summary
 from earmark.cli.options import Commands, add_command, add_group
 from earmark.cli.terminal import Terminal, table
 from earmark.errors import EarmarkError
 from earmark.paths import Paths
 from earmark.settings import Settings
+
+_UNDO_SECONDS = 600
+"""A chat that has been hidden for longer was deleted in a window that has since been killed."""
 
 
 def register(commands: Commands) -> None:
@@ -42,19 +46,21 @@ def _store() -> contextlib.closing[Store]:
 
 def _list(args: argparse.Namespace, terminal: Terminal) -> None:
     with _store() as store:
-        chats = [
-            (c, datetime.fromtimestamp(c.updated).astimezone()) for c in store.summaries(args.text)
-        ]
-    rows = [(c.id, f"{when:%Y-%m-%d %H:%M}", str(c.turns), c.title) for c, when in chats]
-    terminal.result(
-        [
-            dataclasses.asdict(c) | {"updated": when.isoformat(timespec="seconds")}
-            for c, when in chats
-        ],
-        table([("ID", "UPDATED", "TURNS", "TITLE"), *rows]) if rows else "",
-    )
-    if not rows:
+        chats = [vars(chat) | {"updated": _when(chat)} for chat in store.summaries(args.text)]
+    text = ""
+    if chats and not terminal.as_json:
+        rows = (
+            (c["id"], c["updated"][:16].replace("T", " "), str(c["turns"]), c["title"])
+            for c in chats
+        )
+        text = table([("ID", "UPDATED", "TURNS", "TITLE"), *rows])
+    terminal.result(chats, text)
+    if not chats:
         terminal.notice("No chat holds those words." if args.text else "There are no chats yet.")
+
+
+def _when(chat: Summary) -> str:
+    return datetime.fromtimestamp(chat.updated).astimezone().isoformat(timespec="seconds")
 
 
 def _show(args: argparse.Namespace, terminal: Terminal) -> None:
@@ -105,5 +111,6 @@ def _delete(args: argparse.Namespace, terminal: Terminal) -> None:
             terminal.notice(f"Delete “{title}” for good? [y/N]")
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise EarmarkError("Nothing was deleted.")
-        Papers(store, ModelHost(Paths.locate(), Settings())).erase(args.id)
+        lapsed = store.deleted(before=time.time() - _UNDO_SECONDS)
+        Papers(store, ModelHost(Paths.locate(), Settings())).erase(args.id, *lapsed)
     terminal.result({"id": args.id, "deleted": True}, f"Deleted “{title}”.")

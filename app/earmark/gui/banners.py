@@ -12,13 +12,15 @@ Steps = Mapping[str, Callable[[], object]]
 
 
 class Banner(QFrame):
-    def __init__(self, text: str, tone: Tone = "info", steps: Steps | None = None) -> None:
+    def __init__(
+        self, text: str, tone: Tone = "info", steps: Steps | None = None, icon: str = "info"
+    ) -> None:
         super().__init__()
         self.text = text
         self.setObjectName("banner")
         self.setProperty("tone", tone)
         self.setAccessibleName(text)
-        sign = glyph("info") if tone == "info" else glyph("warning", tone)
+        sign = glyph(icon) if tone == "info" else glyph("warning", tone)
         buttons = (button(name, act, "link") for name, act in (steps or {}).items())
         self.line = row(sign, label(text, wrap=True), *buttons, margins=(12, 7, 8, 7), grow=1)
         self.setLayout(self.line)

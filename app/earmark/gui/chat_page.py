@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QSplitter
 
 from earmark.chat.tree import Turn
 from earmark.gui.activity import Activity
-from earmark.gui.banners import Banners, Steps
+from earmark.gui.banners import Banner, Banners, Steps
 from earmark.gui.chips import Chips
 from earmark.gui.composer import Composer
 from earmark.gui.controls import column, counted, frame, label, readable, row
@@ -99,9 +99,13 @@ class ChatPage(QFrame):
 
     def _lay_out(self) -> None:
         self._shelf = frame(row(self.chips, margins=(16, 0, 16, 10)))
+        text = "Temporary chat. Nothing in it is saved, and it is gone when the window closes."
+        self._temporary = frame(row(Banner(text, icon="temporary"), margins=(16, 0, 16, 10)))
+        self._temporary.hide()
         foot = readable(column(self.banners, self.activity, self.composer), (28, 4, 28, 18))
         rule = frame(name="rule")
-        stack = column(self.header, self._shelf, rule, self.transcript, self.welcome, foot, gap=0)
+        head = column(self.header, self._temporary, gap=0)
+        stack = column(head, self._shelf, rule, self.transcript, self.welcome, foot, gap=0)
         stack.setStretch(3, 1)
         stack.setStretch(4, 1)
         split = QSplitter(childrenCollapsible=False, handleWidth=1)
@@ -121,6 +125,9 @@ class ChatPage(QFrame):
         conversation, editor = self._conversation, self.composer.editor
         conversation.changed.connect(self._show_chat)
         conversation.intake.moved.connect(self._show_guidance)
+        conversation.vanished.connect(
+            lambda: self.banners.say("vanished", "That chat was deleted outside this window.")
+        )
         conversation.draft_replaced.connect(editor.replace_text)
         self._readiness.changed.connect(self._show_outlook)
         self._readiness.noticed.connect(lambda text: self.banners.say(text, text))
@@ -146,6 +153,7 @@ class ChatPage(QFrame):
     def _opened(self) -> None:
         self._displaced = None
         self.banners.clear()
+        self._temporary.setVisible(self._conversation.temporary)
         self.composer.editor.load_text(self._conversation.drafts.of(self._conversation.chat))
 
     def _show_chat(self) -> None:

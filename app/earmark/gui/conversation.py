@@ -1,15 +1,16 @@
 """The open chat, the replies that are being written, and all that the user does to them."""
 
+import contextlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from earmark.chat.controller import Asked, Controller
 from earmark.chat.store import Store
-from earmark.chat.tree import Attachment, Chat, Turn
+from earmark.chat.tree import Attachment, Chat, Summary, Turn
 from earmark.chat.writer import Streamed
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.drafts import Drafts
@@ -18,6 +19,7 @@ from earmark.gui.tasks import Task
 from earmark.gui.workspace import Workspace
 from earmark.progress import Progress
 
+_WATCH_MS = 1000
 UNCOMMITTED = -1
 """The turn id of a question that the worker has not reached yet."""
 
@@ -51,6 +53,8 @@ class Conversation(QObject):
     grew = Signal()
     list_changed = Signal()
     draft_replaced = Signal(str)
+    vanished = Signal()
+    """The open chat has been deleted by another process."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
@@ -58,13 +62,22 @@ class Conversation(QObject):
         self._reporting = workspace.tasks.reporting
         self.chat: Chat | None = None
         self.intake = Intake(workspace)
-        self.drafts = Drafts(workspace, self.intake)
+        self.drafts = Drafts(workspace, self.intake, self.store_of)
         self._lives: dict[str | None, Live] = {}
+        self._memory: Store | None = None
+        self._revision = self._store.database.revision()
+        self._watch = QTimer(self, interval=_WATCH_MS)
+        self._watch.timeout.connect(self._catch_up)
+        self._watch.start()
         self.intake.ended.connect(self._files_arrived)
 
     @property
     def id(self) -> str | None:
         return self.chat.id if self.chat else None
+
+    @property
+    def temporary(self) -> bool:
+        return self.store_of(self.id).temporary
 
     @property
     def live(self) -> Live | None:
@@ -81,9 +94,23 @@ class Conversation(QObject):
             return [*self.chat.path_to(live.parent), live.as_uncommitted()]
         return self.chat.branch if self.chat else []
 
+    def store_of(self, chat: str | None) -> Store:
+        return self._memory if chat and self._memory and self._memory.holds(chat) else self._store
+
+    def temporary_chats(self, search: str) -> list[Summary]:
+        return self._memory.summaries(search) if self._memory else []
+
+    def open_temporary(self) -> None:
+        """Begin a chat that lives in memory, until it is deleted or the window closes."""
+        if not self._memory:
+            self._memory = memory = Store(None)
+            self._workspace.worker.submit(lambda controller, _: controller.keep_temporary(memory))
+        self.open(self._memory.create())
+        self.list_changed.emit()
+
     def open(self, chat: str | None) -> None:
         with self._reporting():
-            left, self.chat = self.id, self._store.chat(chat) if chat else None
+            left, self.chat = self.id, self.store_of(chat).chat(chat) if chat else None
             if left and left != chat:
                 self._erase_if_empty(left)
             self._remember()
@@ -96,8 +123,12 @@ class Conversation(QObject):
 
     def refresh(self) -> None:
         with self._reporting():
-            if self.chat:
-                self.chat = self._store.chat(self.chat.id)
+            if chat := self.id:
+                store = self.store_of(chat)
+                if store.holds(chat):
+                    self.chat = store.chat(chat)
+                else:
+                    self._lose(chat)
         self.changed.emit()
         self.list_changed.emit()
 
@@ -106,6 +137,7 @@ class Conversation(QObject):
         if self.live or not question.strip() or not (chat := self._begun()):
             return False
         parent, other = (instead_of.parent, instead_of.id) if instead_of else (chat.head, None)
+        self.drafts.hold(chat, question.strip())
         self._send(Live(chat.id, question.strip(), parent, other, "passages" if passages else None))
         return True
 
@@ -124,7 +156,7 @@ class Conversation(QObject):
         """Make a light change to the open chat, such as moving its head."""
         if self.chat:
             with self._reporting():
-                change(self._store, self.chat.id)
+                change(self.store_of(self.id), self.chat.id)
             self.refresh()
 
     def add_files(self, paths: Sequence[Path]) -> None:
@@ -134,7 +166,7 @@ class Conversation(QObject):
     def remove_document(self, attachment: Attachment) -> None:
         if chat := self.id:
             self._workspace.worker.submit(
-                lambda controller, _: controller.papers.detach(chat, attachment.name),
+                lambda controller, _: controller.of(chat).papers.detach(chat, attachment.name),
                 lambda _: self.refresh(),
             )
 
@@ -148,7 +180,17 @@ class Conversation(QObject):
             self.chat = None
             self.open(None)
 
+    def erase(self, *chats: str) -> None:
+        def erase(controller: Controller, _: Task) -> None:
+            owners = {chat: controller.of(chat) for chat in chats}
+            for owner in set(owners.values()):
+                owner.papers.erase(*(chat for chat in chats if owners[chat] is owner))
+
+        if chats:
+            self._workspace.worker.submit(erase)
+
     def close(self) -> None:
+        self._watch.stop()
         for live in list(self._lives.values()):
             self._stop(live)
         self.drafts.save()
@@ -166,11 +208,34 @@ class Conversation(QObject):
         return self.chat
 
     def _remember(self) -> None:
-        self._workspace.remembered.setValue("chat", self.id or "")
+        if not self.temporary:
+            self._workspace.remembered.setValue("chat", self.id or "")
+
+    def _catch_up(self) -> None:
+        """Show what the command line, a script or the server has done to the chats."""
+        # A failure is told when the user next does something, not at every tick.
+        with contextlib.suppress(EarmarkError):
+            if (revision := self._store.database.revision()) == self._revision:
+                return
+            self.list_changed.emit()
+            if self.live:  # its end reads the chat again
+                return
+            self._revision = revision
+            if self.chat and not self.temporary:
+                stored = self._stored(self.chat.id)
+                if not stored or replace(stored, draft=self.chat.draft) != self.chat:
+                    self.refresh()
+
+    def _lose(self, chat: str) -> None:
+        """Go on in a new chat, with what was typed."""
+        typed = self.drafts.of(self.chat)
+        self.drafts.keep(None, "\n\n".join(filter(None, (typed, self.drafts.of(None)))))
+        self.let_go(chat)
+        self.vanished.emit()
 
     def _send(self, live: Live) -> None:
         def ask(controller: Controller, task: Task) -> None:
-            for event in controller.ask(
+            for event in controller.of(live.chat).ask(
                 live.chat,
                 live.question,
                 instead_of=live.instead_of,
@@ -198,6 +263,7 @@ class Conversation(QObject):
     def _hear(self, live: Live, event: object) -> None:
         if isinstance(event, Asked):
             live.turn = event.turn
+            self.drafts.release(live.chat)
             self.refresh()
         elif isinstance(event, Progress):
             live.progress = event
@@ -222,11 +288,9 @@ class Conversation(QObject):
 
     def _hand_back(self, live: Live) -> None:
         """A question that was never stored returns to the draft, before what was typed since."""
-        if chat := self._stored(live.chat):
-            draft = "\n\n".join(filter(None, (live.question, self.drafts.of(chat))))
-            self.drafts.keep(chat.id, draft)
-            if chat.id == self.id:
-                self.draft_replaced.emit(draft)
+        draft = self.drafts.release(live.chat, hand_back=True)
+        if live.chat == self.id:
+            self.draft_replaced.emit(draft)
 
     def _files_arrived(self, chat: str, outcome: object) -> None:
         self.refresh()
@@ -242,12 +306,12 @@ class Conversation(QObject):
         if chat and not (read or chat.turns or self.drafts.of(chat).strip()):
             self.drafts.save()
             with self._reporting():
-                self._store.delete(chat_id)
-                self._workspace.worker.submit(lambda c, _: c.papers.erase(chat_id))
+                self.store_of(chat_id).delete(chat_id)
+                self.erase(chat_id)
             self.list_changed.emit()
 
     def _stored(self, chat: str) -> Chat | None:
         try:
-            return self._store.chat(chat)
+            return self.store_of(chat).chat(chat)
         except EarmarkError:  # it was deleted while the work on it wound down
             return None

@@ -1,20 +1,18 @@
 """Renames, exports and deletes the open chat. A deletion can be undone for a while."""
 
 import re
-from functools import partial
+import time
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from earmark.chat.controller import Controller
 from earmark.chat.export import export_chat
 from earmark.chat.tree import Chat
 from earmark.gui.banners import Banners
 from earmark.gui.conversation import Conversation
 from earmark.gui.dialogs import ask_text, file_dialog
 from earmark.gui.launch import print_pdf
-from earmark.gui.tasks import Task
 from earmark.gui.workspace import Workspace
 
 UNDO_MS = 20_000
@@ -36,7 +34,9 @@ class Keeping(QObject):
         self._deleted: list[str] = []
         self._lapse = QTimer(self, singleShot=True, interval=UNDO_MS)
         self._lapse.timeout.connect(self.erase_deleted)
-        workspace.worker.submit(lambda controller, _: controller.papers.erase_deleted())
+        # Only a window offers an undo, and the one that offered these has gone.
+        began = time.time()
+        workspace.worker.submit(lambda controller, _: controller.papers.finish_deletions(began))
 
     @property
     def can_undo(self) -> bool:
@@ -65,7 +65,7 @@ class Keeping(QObject):
         if chat := self._conversation.id:
             with self._workspace.tasks.reporting():
                 self._conversation.let_go(chat)
-                self._workspace.store.delete(chat)
+                self._conversation.store_of(chat).delete(chat)
                 self._deleted.append(chat)
                 self._offer_undo()
 
@@ -73,13 +73,12 @@ class Keeping(QObject):
         if self._deleted:
             with self._workspace.tasks.reporting():
                 chat = self._deleted.pop()
-                self._workspace.store.undelete(chat)
+                self._conversation.store_of(chat).undelete(chat)
                 self._conversation.open(chat)
             self._offer_undo()
 
     def erase_deleted(self) -> None:
-        for chat in self._deleted:
-            self._workspace.worker.submit(partial(_erase, chat))
+        self._conversation.erase(*self._deleted)
         self._deleted.clear()
         self._banners.drop("deleted")
 
@@ -95,7 +94,3 @@ class Keeping(QObject):
             lambda _: export_chat(chat, out, print_pdf),
             lambda _: self._banners.say("exported", f"Exported as {out.name}"),
         )
-
-
-def _erase(chat: str, controller: Controller, _: Task) -> None:
-    controller.papers.erase(chat)

@@ -32,6 +32,7 @@ class Menus:
 
         file = bar.addMenu("&File")
         add_action(file, "&New chat", window.new_chat, _Key.New)
+        add_action(file, "New &temporary chat", window.new_temporary_chat, "Ctrl+Shift+N")
         add_action(file, "Add &documents…", self._in_chat(page.filing.choose_files), _Key.Open)
         add_action(file, "Add a &folder…", self._in_chat(page.filing.choose_folder), "Ctrl+Shift+O")
         file.addSeparator()

@@ -23,7 +23,7 @@ class Pane(QFrame):
     ) -> None:
         super().__init__()
         self._conversation, self._readiness = conversation, readiness
-        self._tasks = workspace.tasks
+        self._tasks, self._stored = workspace.tasks, workspace.task_store
         self._listed: list[Attachment] = []
         self._seen: object = None
         self._is_receipt = False
@@ -50,7 +50,7 @@ class Pane(QFrame):
         stack.setStretch(2, 1)
         self.setLayout(stack)
         self.hide()
-        conversation.opened.connect(self.hide)
+        conversation.opened.connect(self._opened)
         conversation.changed.connect(self._follow)
         readiness.changed.connect(self._follow)
 
@@ -77,6 +77,11 @@ class Pane(QFrame):
             self.hide()
         else:
             super().keyPressEvent(event)
+
+    def _opened(self) -> None:
+        self.hide()
+        store = self._conversation.store_of(self._conversation.id)
+        self.viewer.store = store if store.temporary else self._stored
 
     def _present(self, title: str, *, listing: bool = False) -> None:
         self._title.setText(title)

@@ -20,6 +20,7 @@ _CHAT = Qt.ItemDataRole.UserRole
 class Sidebar(QFrame):
     chosen = Signal(str)
     new_chat_wanted = Signal()
+    temporary_chat_wanted = Signal()
     menu_wanted = Signal(QPoint)
 
     def __init__(self, workspace: Workspace, conversation: Conversation) -> None:
@@ -41,7 +42,11 @@ class Sidebar(QFrame):
         self.banners, self.pages = Banners(), column(gap=2)
         name = row(glyph("earmark", size=22), label("Earmark", "heading"), margins=(4, 2, 0, 6))
         new = button("New chat", self.new_chat_wanted.emit, "primary", "plus")
-        parts = (name, new, self.search, self._nothing, self.list, self.banners, self.pages)
+        temporary = button(
+            "", self.temporary_chat_wanted.emit, "", "temporary", "New temporary chat"
+        )
+        starts = row(new, temporary, gap=6, grow=0)
+        parts = (name, starts, self.search, self._nothing, self.list, self.banners, self.pages)
         self.setLayout(column(*parts, margins=(12, 14, 12, 10), grow=4))
 
         self._soon = QTimer(self, singleShot=True, interval=60)
@@ -64,20 +69,24 @@ class Sidebar(QFrame):
     def _query(self) -> None:
         store, search, limit = self._workspace.task_store, self.search.text(), self._limit
         self._request += 1
+        temporary = self._conversation.temporary_chats
         self._workspace.tasks.start(
-            lambda _: store.summaries(search, limit=limit), partial(self._fill, self._request)
+            lambda _: (temporary(search), store.summaries(search, limit=limit)),
+            partial(self._fill, self._request),
         )
 
-    def _fill(self, request: int, chats: list[Summary]) -> None:
+    def _fill(self, request: int, found: tuple[list[Summary], list[Summary]]) -> None:
         if request != self._request:
             return
+        temporary, stored = found
+        today = datetime.date.today()
+        rows = [(c.id, c.title, "Temporary, not saved") for c in temporary]
+        rows += [
+            (c.id, c.title, period(datetime.date.fromtimestamp(c.updated), today)) for c in stored
+        ]
         searching = bool(self.search.text().strip())
         self._nothing.setText("No chat holds those words." if searching else "No chats yet.")
-        self._nothing.setVisible(not chats)
-        today = datetime.date.today()
-        rows = [
-            (c.id, c.title, period(datetime.date.fromtimestamp(c.updated), today)) for c in chats
-        ]
+        self._nothing.setVisible(not rows)
         if rows != self._rows:
             self._rows, place = rows, self.list.verticalScrollBar().value()
             self.list.blockSignals(True)
@@ -117,7 +126,7 @@ class Sidebar(QFrame):
 
     def _scrolled(self, value: int) -> None:
         at_end = value and value == self.list.verticalScrollBar().maximum()
-        if at_end and len(self._rows) == self._limit:
+        if at_end and len(self._rows) >= self._limit:
             self._limit += _ROWS_AT_ONCE
             self._query()
 

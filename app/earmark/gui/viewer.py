@@ -37,6 +37,8 @@ class Viewer(QFrame):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
+        self.store = workspace.task_store
+        """Where the attachments that it is given have their text."""
         self.attachment: Attachment | None = None
         self._sheets: list[Sheet] = []
         self._passage: tuple[Page, Span] | None = None
@@ -89,8 +91,10 @@ class Viewer(QFrame):
         return frame(row(self._back, self._number, self._on, None, self._as_page, gap=2))
 
     def _open(self, attachment: Attachment, source: Source | None) -> None:
+        store = self.store
+
         def load(_: Task) -> _Loaded:
-            document = self._workspace.task_store.attachments.document(attachment)
+            document = store.attachments.document(attachment)
             passage = locate(document, source) if source else None
             drawable = bool(attachment.pages) and is_pdf(attachment.path)
             return list(cut_into_sheets(document, passage)), passage, drawable

@@ -1,5 +1,6 @@
 """The main window: the sidebar, and one page at a time beside it."""
 
+import contextlib
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ from earmark.gui.review_page import ReviewPage
 from earmark.gui.sidebar import Sidebar
 from earmark.gui.theme import apply_theme, icon
 from earmark.gui.workspace import Workspace
+from earmark.paths import keep_private
 
 _ROOM_FOR_THREE_COLUMNS = 1200
 _USUAL_SIZE = QSize(1280, 820)
@@ -87,6 +89,10 @@ class Window(QMainWindow):
         self.conversation.open(None)
         self.show_chat()
 
+    def new_temporary_chat(self) -> None:
+        self.conversation.open_temporary()
+        self.show_chat()
+
     def open_documents(self, paths: Sequence[Path]) -> None:
         """Start a chat about these files, as when they are named on the command line."""
         if paths:
@@ -148,6 +154,7 @@ class Window(QMainWindow):
         QApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
         self.sidebar.chosen.connect(self._open_chat)
         self.sidebar.new_chat_wanted.connect(self.new_chat)
+        self.sidebar.temporary_chat_wanted.connect(self.new_temporary_chat)
         self.sidebar.menu_wanted.connect(self._menus.of_chat.popup)
         self.models_page.first_model_ready.connect(self.show_chat)
         page.header.more.setMenu(self._menus.of_chat)
@@ -158,6 +165,10 @@ class Window(QMainWindow):
 
     def _restore(self) -> None:
         remembered = self.workspace.remembered
+        ini = Path(remembered.fileName())
+        with contextlib.suppress(OSError):  # it holds a draft, and Qt keeps the rights it finds
+            ini.touch(0o600, exist_ok=False)
+        keep_private(ini.parent, ini)
         geometry = remembered.value("geometry")
         if not isinstance(geometry, QByteArray) or not self.restoreGeometry(geometry):
             self.resize(_USUAL_SIZE.boundedTo(self.screen().availableSize() * 0.92))

@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from earmark.documents.document import Document
 from earmark.errors import EarmarkError
-from earmark.paths import make_private
+from earmark.paths import keep_private, make_private
 from earmark.search.pieces import Piece, cut
 from earmark.search.words import terms
 
@@ -140,24 +140,38 @@ class Index:
         """Drop every other document, and leave no byte of it in the file."""
         if not (self.path.exists() if self.path else self._memory):
             return
-        with contextlib.suppress(Damaged):
-            dropped = [number for key, (number, _) in self.documents().items() if key not in keys]
-            if not dropped:
-                return
-            with self._open() as db:
-                with db:
-                    db.execute("BEGIN IMMEDIATE")
-                    db.execute(f"DELETE FROM documents WHERE id {_AMONG}", (json.dumps(dropped),))
-                    for table in ("pieces", "vectors", "words"):
-                        query = f"DELETE FROM {table} WHERE rowid BETWEEN ? AND ?"
-                        db.executemany(query, map(_span, dropped))
-                    db.execute("INSERT INTO words (words) VALUES ('optimize')")
-                db.execute("VACUUM")  # pages that were split keep stale copies of their rows
+        try:
+            self._drop([n for key, (n, _) in self.documents().items() if key not in keys])
+        except Unusable:  # as on a full disk
+            if not self._remove():
+                raise
 
     def close(self) -> None:
         if self._memory:
             self._memory.close()
             self._memory = None
+
+    def _drop(self, documents: list[int]) -> None:
+        with self._open() as db:
+            if documents:
+                with db:
+                    db.execute("BEGIN IMMEDIATE")
+                    db.execute(f"DELETE FROM documents WHERE id {_AMONG}", (json.dumps(documents),))
+                    for table in ("pieces", "vectors", "words"):
+                        query = f"DELETE FROM {table} WHERE rowid BETWEEN ? AND ?"
+                        db.executemany(query, map(_span, documents))
+                    db.execute("INSERT INTO words (words) VALUES ('optimize')")
+            # Free pages tell of an earlier drop that was cut off here.
+            if documents or db.execute("PRAGMA freelist_count").fetchone()[0]:
+                db.execute("VACUUM")  # pages that were split keep stale copies of their rows
+
+    def _remove(self) -> bool:
+        try:
+            for suffix in ("", "-journal"):
+                Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+        except OSError:
+            return False
+        return True
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
@@ -171,13 +185,13 @@ class Index:
             raise Unusable(str(error)) from error
         try:
             with contextlib.closing(_connect(self.path)) as db:
+                keep_private(self.path.parent, self.path)
                 yield _set_up(db)
         except sqlite3.DatabaseError as error:
             # An error without a code is Python's own, about text that is no longer UTF-8.
-            if getattr(error, "sqlite_errorcode", _DAMAGE[0]) & 0xFF in _DAMAGE:
-                with contextlib.suppress(OSError):
-                    self.path.unlink(missing_ok=True)
-                    raise Damaged("The search index was damaged, so it was built again.") from error
+            code = getattr(error, "sqlite_errorcode", _DAMAGE[0]) & 0xFF
+            if code in _DAMAGE and self._remove():
+                raise Damaged("The search index was damaged, so it was built again.") from error
             raise Unusable(f"The search index in {self.path} cannot be used ({error}).") from error
 
 
