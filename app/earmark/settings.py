@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ DEVICES = ("auto", "cpu", *sorted(PROVIDERS))
 GROUNDINGS = ("auto", "whole", "passages")
 COMPACTIONS = ("auto", "always", "never")
 THEMES = ("system", "light", "dark")
+KEY_PATTERN = "[!-~]+"
 SYSTEM_PROMPT = (
     "You are a careful assistant. When documents are given, answer from them, "
     "and say so when they do not hold the answer."
@@ -41,6 +43,9 @@ class Settings:
     cache_limit_bytes: int | None = None
     compact_cache: str = "auto"
     theme: str = "system"
+    serve: bool = False
+    server_port: int = 3277
+    server_key: str | None = None
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -64,6 +69,7 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "seed": (int, 0, math.inf),
     "max_tokens": (int, 1, math.inf),
     "cache_limit_bytes": (int, 0, math.inf),
+    "server_port": (int, 0, 65535),
 }
 _CHOICES = {
     "device": DEVICES,
@@ -84,8 +90,11 @@ def _expectation(name: str, value: Any) -> str | None:
         return f"{number} from {least} " + ("up" if most == math.inf else f"to {most}")
     if name in _CHOICES:
         return None if value in _CHOICES[name] else f"one of {', '.join(_CHOICES[name])}"
-    if name in ("thinking", "saved_cache"):
+    if name in ("thinking", "saved_cache", "serve"):
         return None if isinstance(value, bool) else "true or false"
+    if name == "server_key":  # it travels in an HTTP header
+        fits = isinstance(value, str) and re.fullmatch(KEY_PATTERN, value)
+        return None if fits else "ASCII letters, digits or signs, with no space"
     return None if isinstance(value, str) else "text"
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from earmark.cli import ask, cache, chats, doctor, models, read, review
+from earmark.cli import ask, cache, chats, doctor, models, read, review, serve
 from earmark.cli.terminal import Terminal
 from earmark.errors import EarmarkError
 
@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action=doctor.PrintVersion, nargs=0, help="print the version")
     commands = parser.add_subparsers(title="commands", required=True, metavar="", prog="earmark")
-    for module in (ask, review, chats, read, models, cache, doctor):
+    for module in (ask, review, serve, chats, read, models, cache, doctor):
         module.register(commands)
 
     terminal = Terminal()

@@ -46,7 +46,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     )
     for name, (kind, metavar, summary) in _NUMBERS.items():
         flag = "--" + name.replace("_", "-")
-        group.add_argument(flag, type=_checked(name, kind), metavar=metavar, help=summary)
+        group.add_argument(flag, type=checked_setting(name, kind), metavar=metavar, help=summary)
     group.add_argument(
         "--no-saved-cache",
         dest="saved_cache",
@@ -61,7 +61,7 @@ def model_settings(args: argparse.Namespace, paths: Paths) -> Settings:
     return load_settings(paths.settings).overridden(**{name: getattr(args, name) for name in names})
 
 
-def _checked(name: str, kind: type) -> Callable[[str], Any]:
+def checked_setting(name: str, kind: type) -> Callable[[str], Any]:
     def parse(text: str) -> Any:
         try:
             value = kind(text)

@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QMenu
 
-from earmark.gui.controls import Elided, button, row, set_tip, without_mnemonics
+from earmark.gui.controls import Elided, button, label, row, set_tip, without_mnemonics
 from earmark.gui.conversation import Conversation
 from earmark.gui.readiness import Readiness
 from earmark.gui.workspace import Workspace, model_title
@@ -27,10 +27,19 @@ class Header(QFrame):
         self._models.aboutToShow.connect(self._list_models)
         self.model.setMenu(self._models)
         self.more = button("", None, "flat", "more", "More for this chat")
-        parts = (sidebar, self._title, self.model, self.more)
+        self._serving = label("", "badge")
+        parts = (sidebar, self._title, self._serving, self.model, self.more)
         self.setLayout(row(*parts, gap=6, margins=(12, 9, 12, 9), grow=1))
         conversation.changed.connect(self._show_state)
         readiness.changed.connect(self._show_state)
+        workspace.serving.changed.connect(self._show_serving)
+        self._show_serving()
+
+    def _show_serving(self) -> None:
+        serving = self._workspace.serving
+        self._serving.setVisible(serving.url is not None)
+        self._serving.setText("Answering another program" if serving.answering else "Serving")
+        set_tip(self._serving, f"Other programs can use this model at {serving.url}.")
 
     def _show_state(self) -> None:
         chat, model, device = self._conversation.chat, self._readiness.model, self._readiness.device

@@ -4,13 +4,16 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QRegularExpression, Qt
+from PySide6.QtGui import QRegularExpressionValidator
 from PySide6.QtWidgets import (
+    QApplication,
     QCheckBox,
     QComboBox,
     QDialog,
     QDoubleSpinBox,
     QFormLayout,
+    QLineEdit,
     QPlainTextEdit,
     QSpinBox,
     QTabWidget,
@@ -23,9 +26,10 @@ from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.banners import Banners
 from earmark.gui.controls import button, column, frame, label, row
 from earmark.gui.tasks import while_alive
+from earmark.gui.theme import restyle
 from earmark.gui.workspace import Workspace
 from earmark.progress import format_bytes
-from earmark.settings import COMPACTIONS, DEVICES, GROUNDINGS, THEMES, Settings
+from earmark.settings import COMPACTIONS, DEVICES, GROUNDINGS, KEY_PATTERN, THEMES, Settings
 
 _LARGEST = 2**31 - 1
 _NAMES = {
@@ -61,6 +65,7 @@ class Preferences(QDialog):
         self._add_sampling()
         self._add_computer()
         self._add_cache()
+        self._add_server()
         save = button("Save", self._save, "primary")
         save.setDefault(True)
         defaults = button("Restore defaults", lambda: self._load(Settings()), "link")
@@ -68,6 +73,7 @@ class Preferences(QDialog):
         self.setLayout(column(self._tabs, self._problems, foot, gap=12, margins=(22, 14, 22, 18)))
         self._load(workspace.settings)
         self._as_opened = self._values()
+        self._show_address()
         self._measure_cache()
 
     def _add_general(self) -> None:
@@ -123,6 +129,37 @@ class Preferences(QDialog):
         line = frame(row(self._cache_size, None, clear))
         self._row("In use", line, "Clearing never touches a chat.")
 
+    def _add_server(self) -> None:
+        self._tab("Server")
+        hint = "For editors and scripts that speak OpenAI's API. They see no chat or document."
+        text = "Let other programs on this computer use the model"
+        switch = self._switch("serve", "Server", text, hint)
+        port = self._whole("server_port", "Port", 0)
+        port.setMaximum(65535)
+        port.setSpecialValueText("Any that is free")
+        key = QLineEdit(placeholderText="None", echoMode=QLineEdit.EchoMode.PasswordEchoOnEdit)
+        key.setValidator(QRegularExpressionValidator(QRegularExpression(KEY_PATTERN), key))
+        self._readers["server_key"] = lambda: key.text() or None
+        self._writers["server_key"] = lambda value: key.setText(value or "")
+        self._row("Key", key, "Without a key, any program or user of this computer may ask.")
+        self._address = label(wrap=True)
+        self._copy = button("Copy", lambda: QApplication.clipboard().setText(self._address.text()))
+        self._address.setMinimumHeight(self._copy.sizeHint().height())
+        self._row("Address", frame(row(self._address, self._copy, grow=0)))
+        switch.toggled.connect(self._show_address)
+        port.valueChanged.connect(self._show_address)
+
+    def _show_address(self) -> None:
+        serving, settings = self._workspace.serving, self._workspace.settings
+        wanted, port = self._readers["serve"](), self._readers["server_port"]()
+        saved = wanted and settings.serve and port == settings.server_port
+        text = "The server is off."
+        if wanted:
+            text = f"http://127.0.0.1:{port}/v1, once you save" if port else "Chosen when you save"
+        self._address.setText((serving.error or serving.url or text) if saved else text)
+        restyle(self._address, "role", ("error" if serving.error else "") if saved else "quiet")
+        self._copy.setVisible(bool(saved and serving.url))
+
     def _tab(self, title: str) -> None:
         self._form = QFormLayout(horizontalSpacing=18, verticalSpacing=12)
         self._form.setContentsMargins(4, 18, 4, 4)
@@ -146,10 +183,11 @@ class Preferences(QDialog):
         self._writers[name] = lambda value: field.setCurrentIndex(values.index(value))
         self._row(title, field, hint)
 
-    def _switch(self, name: str, title: str, text: str) -> None:
+    def _switch(self, name: str, title: str, text: str, hint: str = "") -> QCheckBox:
         field = QCheckBox(text)
         self._readers[name], self._writers[name] = field.isChecked, field.setChecked
-        self._row(title, field)
+        self._row(title, field, hint)
+        return field
 
     def _decimal(self, name: str, title: str, most: float, hint: str) -> None:
         field = QDoubleSpinBox(minimum=0, maximum=most, singleStep=0.05)
@@ -184,6 +222,12 @@ class Preferences(QDialog):
             return
         if "cache_limit_bytes" in changes:
             self._workspace.worker.submit(lambda controller, _: controller.host.blocks.trim())
+        serving = self._workspace.serving
+        if serving.error and changes.keys() & {"serve", "server_port", "server_key"}:
+            self._as_opened = self._values()
+            self._tabs.setCurrentIndex(self._tabs.count() - 1)
+            self._show_address()
+            return
         self.accept()
 
     def _measure_cache(self, _: object = None) -> None:

@@ -8,7 +8,9 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, Signal
 
 from earmark.chat.controller import Controller, Outlook
+from earmark.chat.model import ModelHost
 from earmark.chat.reply import Coverage
+from earmark.engine.messages import Stop
 from earmark.errors import Cancelled
 from earmark.gui.tasks import Failed, Heard, Task, Tasks, unheard
 from earmark.progress import Progress
@@ -61,6 +63,17 @@ class Worker(QObject):
         self._queue.put((self._ahead, lambda task: self._read_ahead(chat, task)))
         return self._ahead
 
+    def lend(self, work: Callable[[ModelHost, Stop], object]) -> None:
+        """Do another program's work in its turn.
+
+        Reading ahead follows only if this cut it short. Otherwise the open chat would push that
+        program's prompt out of the live cache after each of its requests.
+        """
+        cut_short = self._ahead is not None and not self._ahead.stopped()
+        self.stop_reading_ahead()
+        task = Task(self._tasks, lambda _: cut_short and self.drained.emit(), unheard, None)
+        self._queue.put((task, lambda _: work(self._controller.host, lambda: self._closing)))
+
     def stop_reading_ahead(self) -> None:
         if self._ahead:
             self._ahead.stop()
@@ -85,6 +98,8 @@ class Worker(QObject):
         self._controller.store.close()
 
     def _ended(self, task: Task) -> None:
+        if task is self._ahead:
+            self._ahead = None
         if task in self._jobs:
             self._jobs = tuple(job for job in self._jobs if job is not task)
             if not self._jobs:

@@ -12,6 +12,7 @@ from earmark.chat.store import Store
 from earmark.engine.messages import Engine, Launch, Stop
 from earmark.engine.process import EngineProcess
 from earmark.errors import EarmarkError
+from earmark.gui.serving import Serving
 from earmark.gui.tasks import Tasks
 from earmark.gui.worker import Worker
 from earmark.library import catalog
@@ -43,9 +44,12 @@ class Workspace(QObject):
         controller = Controller(Store(paths.database), host)
         self.reviews = Reviews(controller)
         self.worker = Worker(self.tasks, controller, lambda: self.settings)
+        self.serving = Serving(self.tasks, self.worker, self.model_name)
+        self.tasks.post(self._begin_serving, None)  # once there is a window to show an error in
 
     def change_settings(self, **changes: Any) -> None:
         self.settings = change_settings(self.paths.settings, **changes)
+        self.serving.follow(self.settings)
         self.settings_changed.emit()
 
     def model_name(self) -> str | None:
@@ -57,11 +61,17 @@ class Workspace(QObject):
         return model.name if model else None
 
     def close(self) -> None:
+        self.serving.close()
         self.tasks.close()
         self.worker.close()
         self.remembered.sync()
         self.store.close()
         self.task_store.close()
+
+    def _begin_serving(self, _: None) -> None:
+        self.serving.follow(self.settings)
+        if self.serving.error:
+            self.tasks.trouble.emit(f"{self.serving.error} It is under Settings, Server.")
 
 
 def model_title(name: str) -> str:

@@ -1,0 +1,143 @@
+"""`earmark serve`: the OpenAI-compatible server. The main thread is the one that owns the model."""
+
+import argparse
+import contextlib
+import os
+import queue
+import signal
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from earmark.chat.model import ModelHost
+from earmark.chat.prompt import Prompter
+from earmark.cli.ask import interruption
+from earmark.cli.options import (
+    Commands,
+    add_command,
+    add_model_options,
+    checked_setting,
+    model_settings,
+)
+from earmark.cli.read import read_files
+from earmark.cli.terminal import Terminal
+from earmark.engine.messages import Finished, Reading, Stop
+from earmark.errors import Cancelled
+from earmark.paths import Paths
+from earmark.progress import Progress
+from earmark.server.access import LOOPBACK, Access
+from earmark.server.backend import Backend, Work
+from earmark.server.briefing import Briefing
+from earmark.settings import Settings
+
+_POLL_SECONDS = 0.2
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "serve", "answer other programs, as OpenAI's API does", _serve)
+    parser.add_argument(
+        "--port",
+        type=checked_setting("server_port", int),
+        metavar="N",
+        help=f"the default is {Settings.server_port}; 0 takes any that is free",
+    )
+    parser.add_argument(
+        "--host", default=LOOPBACK, help="any but this computer's own loopback needs a key"
+    )
+    parser.add_argument(
+        "--api-key",
+        type=checked_setting("server_key", str),
+        default=os.environ.get("EARMARK_API_KEY") or None,
+        metavar="KEY",
+        help="what clients must send; EARMARK_API_KEY keeps it off the command line",
+    )
+    parser.add_argument(
+        "--doc",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file or a folder to put before every request",
+    )
+    add_model_options(parser)
+
+
+def _serve(args: argparse.Namespace, terminal: Terminal) -> None:
+    paths = Paths.locate()
+    settings = model_settings(args, paths).overridden(
+        server_port=args.port, server_key=args.api_key
+    )
+    access = Access(args.host, settings.server_port, settings.server_key)
+    access.listen().close()  # a port that is taken is refused before anything slow is done
+    host, batch = ModelHost(paths, settings), read_files(args.doc, terminal)
+    host.install_if_missing(terminal.progress, terminal.notice)
+    with _until_signalled() as stop, contextlib.ExitStack() as stack:
+        stack.callback(host.unload)
+        briefing = None
+        if args.doc:
+            briefing = stack.enter_context(contextlib.closing(Briefing(host, batch)))
+        with contextlib.suppress(Cancelled):
+            _get_ready(host, briefing, terminal, stop)
+            _answer(access, host, briefing, terminal, stop)
+
+
+def _get_ready(host: ModelHost, briefing: Briefing | None, terminal: Terminal, stop: Stop) -> None:
+    terminal.progress(Progress("Loading the model"))
+    model, thinking = host.load(stop), host.settings.thinking
+    if briefing and Prompter(model, thinking=thinking).gains_room(host.contexts, briefing.laid_out):
+        host.needs_room = True
+        model = host.load(stop)
+    notices = host.take_news()[1]
+    if briefing:
+        job, notes = briefing.prepare(Prompter(model, thinking=thinking), stop, terminal.progress)
+        notices += notes
+        for event in model.engine.run(job, stop) if job.tokens else ():
+            if isinstance(event, Reading):
+                done, total = event.computed, event.computed + event.remaining
+                terminal.progress(Progress("Reading", done, total, "tokens", event.seconds_left))
+            elif isinstance(event, Finished):
+                notices += event.notices
+    for notice in notices:
+        terminal.notice(notice)
+    if stop():
+        raise Cancelled
+
+
+def _answer(
+    access: Access, host: ModelHost, briefing: Briefing | None, terminal: Terminal, stop: Stop
+) -> None:
+    from earmark.server.service import Service  # the other commands start without asyncio
+
+    def log(line: str) -> None:
+        with contextlib.suppress(OSError):  # a log that nobody reads any more fails no request
+            terminal.notice(line)
+
+    model = host.load(stop)
+    name, loaded = model.name, model.engine.loaded
+    host.settings = host.settings.overridden(model=name)  # even if a better one is installed later
+    jobs: queue.SimpleQueue[Work] = queue.SimpleQueue()
+    with contextlib.closing(Service(access, Backend(jobs.put, lambda: name, log, briefing))) as it:
+        facts = {"url": it.url, "model": name, "device": loaded.device, "context": loaded.context}
+        terminal.result(facts, it.url)
+        sys.stdout.flush()
+        terminal.notice(
+            f"Serving {name} on {loaded.device.upper()}, with a context of {loaded.context:,} "
+            "tokens. Ctrl+C stops it."
+        )
+        while not stop():
+            with contextlib.suppress(queue.Empty):
+                jobs.get(timeout=_POLL_SECONDS)(host, stop)
+
+
+@contextlib.contextmanager
+def _until_signalled() -> Iterator[Stop]:
+    """Ctrl+C ends in `KeyboardInterrupt`, as for any command. SIGTERM is a service's usual end."""
+    terminated: list[int] = []
+    before = signal.signal(signal.SIGTERM, lambda number, _: terminated.append(number))
+    try:
+        with interruption() as interrupted:
+            yield lambda: interrupted.is_set() or bool(terminated)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    if interrupted.is_set():
+        raise KeyboardInterrupt

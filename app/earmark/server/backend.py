@@ -1,0 +1,22 @@
+"""What the server needs from the program that owns the model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from earmark.chat.model import ModelHost
+from earmark.engine.messages import Stop
+from earmark.server.briefing import Briefing
+
+Work = Callable[[ModelHost, Stop], None]
+
+
+@dataclass(frozen=True)
+class Backend:
+    """Each of these is called from any thread."""
+
+    lend: Callable[[Work], object]
+    """Has the model's own thread do the work, so that there is never a second generator."""
+    model_name: Callable[[], str | None]
+    log: Callable[[str], object] = lambda _: None
+    """Is given counts and causes, and nothing that a client or the model wrote."""
+    briefing: Briefing | None = None

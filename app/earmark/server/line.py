@@ -1,0 +1,111 @@
+"""The queue of requests. One at a time is handed to the thread that owns the model."""
+
+import asyncio
+import contextlib
+import threading
+import traceback
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from earmark.chat.model import ModelHost
+from earmark.chat.writer import Streamed
+from earmark.engine.messages import Stop
+from earmark.errors import Cancelled, EarmarkError
+from earmark.server.backend import Backend
+from earmark.server.completion import Accepted, Completed, complete
+from earmark.server.refusal import Refusal, stopping
+from earmark.server.request import Request
+
+MOST_WAITING = 16
+Event = Accepted | Streamed | Completed | Refusal
+
+
+class Ticket:
+    """`events` end in `Completed` or a `Refusal`. They never make the model wait for a client."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.events: asyncio.Queue[Event] = asyncio.Queue()
+        self.left = threading.Event()
+
+
+class Line:
+    """For the event loop's thread alone."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._loop = backend, asyncio.get_running_loop()
+        self._waiting: deque[Ticket] = deque()
+        self._current: Ticket | None = None
+        self._closed = False
+
+    def __len__(self) -> int:
+        return len(self._waiting) + bool(self._current)
+
+    def join(self, request: Request) -> Ticket:
+        if self._closed:
+            raise stopping()
+        if len(self._waiting) >= MOST_WAITING:
+            message = f"{MOST_WAITING} requests are already waiting for the model. Try again soon."
+            raise Refusal(429, "queue_full", message)
+        ticket = Ticket(request)
+        self._waiting.append(ticket)
+        if not self._current:
+            self._advance()
+        return ticket
+
+    def leave(self, ticket: Ticket) -> None:
+        """Give up its place, or stop its reply."""
+        ticket.left.set()
+        ticket.events.put_nowait(stopping())
+        if ticket in self._waiting:
+            self._waiting.remove(ticket)
+
+    def close(self) -> None:
+        self._closed = True
+        for ticket in filter(None, (self._current, *self._waiting)):
+            self.leave(ticket)
+
+    def _advance(self) -> None:
+        self._current = self._waiting.popleft() if self._waiting else None
+        if self._current:
+            self._backend.lend(partial(self._answer, self._current))
+
+    def _answer(self, ticket: Ticket, host: ModelHost, stop: Stop) -> None:
+        """On the model's thread."""
+        backend, tell = self._backend, partial(self._post, ticket.events.put_nowait)
+        try:
+            for event in complete(
+                host, ticket.request, backend.briefing, lambda: ticket.left.is_set() or stop()
+            ):
+                if isinstance(event, Completed):
+                    backend.log(_describe(event))
+                    if event.finish == "cancelled":
+                        raise Cancelled
+                tell(event)
+        except Refusal as refusal:
+            tell(refusal)
+        except Cancelled:
+            tell(stopping())
+        except EarmarkError as failure:
+            host.forget_if_dead()
+            backend.log(str(failure))
+            tell(Refusal(503, "model_unavailable", str(failure)))
+        except Exception as bug:
+            # Its message is left out, as it may quote the request.
+            backend.log("".join([*traceback.format_tb(bug.__traceback__), type(bug).__name__]))
+            tell(Refusal(500, "internal_error", f"Earmark met a fault of its own ({bug!r})."))
+        finally:
+            self._post(self._advance)
+
+    def _post(self, call: Callable[..., object], *arguments: object) -> None:
+        with contextlib.suppress(RuntimeError):  # the server has stopped, and its loop is closed
+            self._loop.call_soon_threadsafe(call, *arguments)
+
+
+def _describe(completed: Completed) -> str:
+    t = completed.tokens
+    return (
+        f"{t.reused + t.restored:,} tokens reused ({t.restored:,} from disk) · {t.computed:,} new"
+        f" · {t.generated:,} generated · {completed.finish}"
+    )
