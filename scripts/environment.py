@@ -1,5 +1,6 @@
 """Makes the project's virtual environment, and installs whatever it or Qt is missing."""
 
+import ctypes.util
 import hashlib
 import os
 import runpy
@@ -49,6 +50,20 @@ def ensure_system_libraries(*, may_ask: bool) -> None:
     libraries = runpy.run_path(str(ROOT / "app/earmark/system.py"))
     if packages := libraries["missing_packages"]():
         install_debian_packages(packages, may_ask=may_ask)
+
+
+def ensure_tools(packages: dict[str, str], *, may_ask: bool) -> None:
+    """On Linux, install the Debian package of each program or library that is missing."""
+    if sys.platform != "linux":
+        return
+    path = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
+    missing = {
+        package
+        for name, package in packages.items()
+        if not shutil.which(name, path=path) and not ctypes.util.find_library(name)
+    }
+    if missing:
+        install_debian_packages(sorted(missing), may_ask=may_ask)
 
 
 def install_debian_packages(packages: list[str], *, may_ask: bool) -> None:

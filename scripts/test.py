@@ -9,12 +9,22 @@ from environment import (
     ROOT,
     ensure_packages,
     ensure_system_libraries,
+    ensure_tools,
     hand_over,
     install_debian_packages,
 )
 
 SOFTWARE_ADAPTER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 """Lets the WebGPU tests run without a GPU. They skip where it is missing."""
+TOOLS = {
+    "strace": "strace",
+    "ip": "iproute2",
+    "unshare": "util-linux",
+    "Xvfb": "xvfb",
+    "xdotool": "xdotool",
+    "desktop-file-validate": "desktop-file-utils",
+}
+"""For the tests of privacy, and of the built app."""
 
 
 def _plugins() -> list[str]:
@@ -25,6 +35,7 @@ def _plugins() -> list[str]:
 if __name__ == "__main__":
     ensure_packages({"dev", "ocr", *_plugins()})
     ensure_system_libraries(may_ask=sys.stdin.isatty())
+    ensure_tools(TOOLS, may_ask=sys.stdin.isatty())
     if sys.platform == "linux" and not SOFTWARE_ADAPTER.exists():
         install_debian_packages(["libvulkan1", "chromium-common"], may_ask=sys.stdin.isatty())
     os.chdir(ROOT)

@@ -18,13 +18,16 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import IO, Any, TypeVar
+from pathlib import Path
+from typing import IO, Any, NoReturn, TypeVar
 
 from earmark.errors import EarmarkError
 
 T = TypeVar("T")
 
-_BOOT = "import sys; from earmark.processes import _boot; _boot(*sys.argv[1:])"
+CHILD_FLAG = "--child-process"
+"""A bundle has no interpreter to start, so it starts itself with this."""
+_BOOT = "import sys; from earmark.processes import run_child; run_child(*sys.argv[1:])"
 _CLOSED = object()
 _TICK = 0.05
 _PR_SET_PDEATHSIG = 1
@@ -75,8 +78,7 @@ class Child(Channel):
     """Runs `serve(channel)`, a module-level function, in a new process."""
 
     def __init__(self, serve: Callable[[Channel], None]) -> None:
-        # -P keeps the working folder, which may hold anyone's files, off the import path.
-        command = [sys.executable, "-P", "-c", _BOOT, serve.__module__, serve.__name__]
+        command = [*_launcher(), serve.__module__, serve.__name__]
         started: Future[subprocess.Popen[bytes]] = Future()
         self._complaints: deque[bytes] = deque(maxlen=20)
         self._inbox = queue.SimpleQueue()
@@ -178,7 +180,17 @@ def _call(channel: Channel) -> None:
         channel.send(error)
 
 
-def _boot(module: str, function: str) -> None:
+def _launcher() -> list[str]:
+    if not getattr(sys, "frozen", False):
+        # -P keeps the working folder, which may hold anyone's files, off the import path.
+        return [sys.executable, "-P", "-c", _BOOT]
+    if sys.platform == "win32":  # the windowed program would show a crash in a dialog, and wait
+        return [str(Path(sys.executable).with_name("earmark.exe")), CHILD_FLAG]
+    return [sys.executable, CHILD_FLAG]
+
+
+def run_child(module: str, function: str) -> NoReturn:
+    """The life of a child, from its side."""
     if sys.platform == "linux":
         # Ends even a child that is stuck in native code and cannot see its pipe close.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

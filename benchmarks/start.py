@@ -1,0 +1,92 @@
+"""How long Earmark takes to show its window, beside an empty PySide6 window of the same size.
+
+    python benchmarks/start.py [--bundle dist/earmark/earmark] [--rounds N]
+
+Linux only. Each time runs from starting the process until its pixels reach an Xvfb screen. Earmark
+uses the installed models, and a temporary folder for the rest.
+"""
+
+import argparse
+import contextlib
+import mmap
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from earmark.paths import Paths
+
+TARGET = 2
+WIDTH, HEIGHT = 1440, 900
+EMPTY = (
+    "from PySide6.QtWidgets import QApplication, QMainWindow;"
+    "app = QApplication([]); window = QMainWindow(); window.resize(1280, 820); window.show();"
+    "app.exec()"
+)
+
+
+@contextlib.contextmanager
+def screen(folder: Path) -> Iterator[tuple[str, Callable[[], bool]]]:
+    """A display's name, and a way to ask whether anything is drawn in its middle."""
+    command = ["Xvfb", "-displayfd", "1", "-noreset", "-nocursor", "-fbdir", str(folder)]
+    command += ["-screen", "0", f"{WIDTH}x{HEIGHT}x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            name = f":{server.stdout.readline().strip()}"
+            with (folder / "Xvfb_screen0").open("rb") as file:
+                pixels = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            middle = len(pixels) - 4 * (HEIGHT // 2 * WIDTH + WIDTH // 2)
+            yield name, lambda: any(pixels[middle : middle + 3])
+        finally:
+            server.terminate()
+
+
+def seconds_to_draw(command: list[str], drawn: Callable[[], bool]) -> float:
+    while drawn():  # the last window is still going
+        time.sleep(0.01)
+    start = time.perf_counter()
+    with subprocess.Popen(command) as process:
+        while not drawn():
+            if process.poll() is not None or time.perf_counter() > start + 60:
+                process.kill()
+                sys.exit(f"{command[0]} showed no window.")
+            time.sleep(0.002)
+        seconds = time.perf_counter() - start
+        process.terminate()
+    return seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--bundle", help="a built app's executable, to time as well")
+    parser.add_argument("--rounds", type=int, default=15)
+    args = parser.parse_args()
+    commands = {
+        "empty window": [sys.executable, "-c", EMPTY],
+        "from source": [sys.executable, "-P", "-m", "earmark"],
+        **({"bundle": [args.bundle]} if args.bundle else {}),
+    }
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    with tempfile.TemporaryDirectory() as folder, screen(Path(folder)) as (display, drawn):
+        models = str(Paths.locate().models)
+        os.environ.update(DISPLAY=display, QT_QPA_PLATFORM="xcb")
+        os.environ.update(EARMARK_HOME=folder, EARMARK_MODELS=models)
+        for _ in range(args.rounds + 1):
+            for name, command in commands.items():
+                times[name].append(seconds_to_draw(command, drawn))
+    print(f"Medians of {args.rounds} interleaved rounds, after one to warm up. Target: {TARGET}×.")
+    for name, (_, *taken) in times.items():
+        ratios = [own / empty for own, empty in zip(taken, times["empty window"][1:], strict=True)]
+        print(
+            f"{name:<14}{1000 * statistics.median(taken):>6.0f} ms"
+            f"{statistics.median(ratios):>7.2f}×  ({min(ratios):.2f} to {max(ratios):.2f})"
+        )
+
+
+if __name__ == "__main__":
+    main()

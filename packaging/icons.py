@@ -1,0 +1,30 @@
+"""The app's icon, drawn from its SVG in the forms that the systems want."""
+
+from pathlib import Path
+
+from project import ICONS, ROOT
+from PIL import Image
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage, QPainter
+from PySide6.QtSvg import QSvgRenderer
+
+DRAWING = ROOT / "resources" / "icons" / "earmark.svg"
+SIZES = (16, 24, 32, 48, 64, 128, 256, 512)
+WINDOWS, MACOS = ICONS / "earmark.ico", ICONS / "earmark.icns"
+
+
+def png(size: int) -> Path:
+    return ICONS / f"{size}.png"
+
+
+def draw() -> None:
+    ICONS.mkdir(parents=True, exist_ok=True)
+    for size in SIZES:
+        image = QImage(size, size, QImage.Format.Format_ARGB32)
+        image.fill(Qt.GlobalColor.transparent)
+        with QPainter(image) as painter:
+            QSvgRenderer(str(DRAWING)).render(painter)
+        image.save(str(png(size)))
+    with Image.open(png(max(SIZES))) as largest:
+        largest.save(WINDOWS)
+        largest.save(MACOS)

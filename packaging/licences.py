@@ -1,0 +1,139 @@
+"""Gathers the licences of whatever a build really holds. A file with no known owner stops it."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import urllib.request
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from contents import Entry, is_from_system
+from project import HERE, LICENCES, ROOT, WORK
+
+_LICENCE_FILE = re.compile(r"licen[cs]e|copying|notice|copyright", re.IGNORECASE)
+_NOT_TEXT = {".py", ".pyc", ".pyi", ".so", ".pyd"}
+_COMMON = Path("/usr/share/common-licenses")
+_PUBLISHED = {
+    "Apache-2.0": "https://www.apache.org/licenses/LICENSE-2.0.txt",
+    "GPL-3": "https://www.gnu.org/licenses/gpl-3.0.txt",
+    "LGPL-3": "https://www.gnu.org/licenses/lgpl-3.0.txt",
+}
+_MICROSOFT_RUNTIME = re.compile(r"(api-ms-win|ucrtbase|vcruntime|msvcp|concrt|vcomp).*\.dll", re.I)
+
+
+@dataclass(frozen=True)
+class Component:
+    name: str
+    version: str
+    terms: str
+    texts: tuple[Path, ...]
+
+
+def gather(entries: Iterable[Entry]) -> None:
+    """Write a folder for each component, and an index."""
+    shutil.rmtree(LICENCES, ignore_errors=True)
+    rows = []
+    for part in sorted(_components(entries), key=lambda part: part.name.lower()):
+        if not part.texts:
+            sys.exit(f"{part.name} is in the bundle, but no text of its licence was found.")
+        shared = os.path.commonpath([text.parent for text in part.texts])
+        for text in part.texts:
+            copy = LICENCES / part.name / text.relative_to(shared)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(text, copy)
+        rows.append(f"{part.name:<26}{part.version:<24}{part.terms}\n")
+    preface = (HERE / "licences.txt").read_text(encoding="utf-8")
+    (LICENCES / "README.txt").write_text(f"{preface}\n{''.join(rows)}", encoding="utf-8")
+    shutil.copyfile(ROOT / "LICENSE", LICENCES / "LICENSE.txt")
+
+
+def _components(entries: Iterable[Entry]) -> list[Component]:
+    owners = {
+        os.path.normpath(file.locate()): name
+        for distribution in metadata.distributions()
+        for name in [distribution.name]
+        for file in distribution.files or ()
+    }
+    distributions, libraries = {"pyinstaller"}, set()  # PyInstaller's loader is the executable
+    for name, source, kind in entries:
+        path = Path(source)
+        if kind == "SYMLINK" or source == "-" or path.name == "METADATA":
+            continue  # a link, a namespace package or a version
+        if owner := owners.get(os.path.normpath(source)):
+            distributions.add(owner)
+        elif is_from_system(source):
+            libraries.add(path)
+        elif not _MICROSOFT_RUNTIME.fullmatch(path.name) and not any(
+            path.resolve().is_relative_to(Path(home).resolve())
+            for home in (HERE, WORK, sys.base_prefix)
+        ):
+            sys.exit(f"{name} is in the bundle, but nothing says whose it is: {source}")
+    system = {_debian_owner(library) for library in libraries}
+    return [_python(), *map(_distribution, distributions), *map(_debian_package, system)]
+
+
+def _python() -> Component:
+    places = (Path(sysconfig.get_path("stdlib")), Path(sys.base_prefix))
+    texts = [text for place in places for text in place.glob("LICENSE.txt")]
+    return Component("Python", platform.python_version(), "PSF-2.0", tuple(texts[:1]))
+
+
+def _distribution(name: str) -> Component:
+    found = metadata.distribution(name)
+    facts = found.metadata
+    classes = [c for c in facts.get_all("Classifier") or () if c.startswith("License ::")]
+    stated = (facts.get_all("License-Expression") or facts.get_all("License") or [""])[0].strip()
+    if not stated or "\n" in stated or len(stated) > 80:  # some put the whole text there
+        stated = ", ".join(c.rpartition(":: ")[2] for c in classes) or "see its folder"
+    texts = [
+        Path(file.locate())
+        for file in found.files or ()
+        if _LICENCE_FILE.search(str(file)) and file.suffix not in _NOT_TEXT
+    ]
+    if not texts and "LGPL-3.0" in stated:  # Qt's wheels hold none
+        texts = [_standard_text("LGPL-3"), _standard_text("GPL-3")]
+    elif not texts and "Apache" in stated:
+        texts = [_standard_text("Apache-2.0")]
+    return Component(name, found.version, stated, tuple(texts))
+
+
+def _standard_text(name: str) -> Path:
+    """Debian has these on disk. Elsewhere they come from their publishers."""
+    if (_COMMON / name).exists():
+        return _COMMON / name
+    with urllib.request.urlopen(_PUBLISHED[name], timeout=60) as answer:
+        (WORK / name).write_bytes(answer.read())
+    return WORK / name
+
+
+def _debian_owner(library: Path) -> str:
+    if not shutil.which("dpkg-query"):
+        sys.exit(f"The licence of {library} is found through dpkg: build on Debian or Ubuntu.")
+    # A package may list it under /lib or /usr/lib, which are one folder.
+    listed = _dpkg_query("--search", f"*/{library.parent.name}/{library.name}")
+    return listed.partition(": ")[0]
+
+
+def _debian_package(package: str) -> Component:
+    name, version = package.partition(":")[0], _dpkg_query("-Wf", "${Version}", package)
+    notice = Path("/usr/share/doc", name, "copyright")
+    if not notice.exists():
+        return Component(name, version, "", ())
+    # The notice leaves out the common licences, and refers to Debian's copies of them.
+    text = notice.read_text(encoding="utf-8")
+    common = sorted(set(re.findall(rf"{_COMMON}/([\w.+-]*\w)", text)))
+    whole = WORK / "notices" / name / "copyright"
+    whole.parent.mkdir(parents=True, exist_ok=True)
+    cited = [(_COMMON / c).read_text(encoding="utf-8") for c in common if (_COMMON / c).exists()]
+    whole.write_text("\n\n".join([text, *cited]), encoding="utf-8")
+    return Component(name, version, "see its folder", (whole,))
+
+
+def _dpkg_query(*arguments: str) -> str:
+    return subprocess.check_output(["dpkg-query", *arguments], text=True)
