@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from project import ICONS, ROOT
 from PIL import Image
+from project import ICONS, ROOT
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtSvg import QSvgRenderer

@@ -79,7 +79,9 @@ def _lay_out() -> None:
 
 def _needed_libraries() -> str:
     """The packages, with their least versions, of the libraries that the bundle does not carry."""
-    (_TREE.parent / "control").write_text("Source: earmark\n\nPackage: earmark\nArchitecture: any\n")
+    (_TREE.parent / "control").write_text(
+        "Source: earmark\n\nPackage: earmark\nArchitecture: any\n"
+    )
     _place("DEBIAN/control")  # the folder marks the libraries beside it as this package's own
     home = _TREE / _HOME
     binaries = [home / "earmark", *(file for file in home.rglob("*.so*") if not file.is_symlink())]

@@ -67,7 +67,9 @@ def test_it_writes_a_review_for_word_and_excel(app, answer):
     app.run(*review, "review.docx")
     app.run(*review, "review.xlsx")
     word = docx.Document(app.folder / "review.docx").element.xml
-    excel = str([list(sheet.values) for sheet in openpyxl.load_workbook(app.folder / "review.xlsx")])
+    excel = str(
+        [list(sheet.values) for sheet in openpyxl.load_workbook(app.folder / "review.xlsx")]
+    )
     assert "When does the lease end?" in word and "When does the lease end?" in excel
 
 

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from earmark.chat import schema
+from earmark.chat import lookup, schema
 from earmark.chat.store import Store
 from earmark.errors import EarmarkError
 
@@ -108,3 +108,19 @@ def test_first_launches_at_the_same_moment_share_one_database(path):
     with ThreadPoolExecutor(6) as pool:
         chats = set(pool.map(lambda n: add_chat(Store(path), f"Q{n}"), range(6)))
     assert {summary.id for summary in Store(path).summaries()} == chats
+
+
+@pytest.mark.parametrize("search", ["", "lease", "zyzzyva", "lease zyzzyva", "契約"])
+def test_ten_times_the_chats_take_the_list_and_its_search_few_more_steps(search, monkeypatch):
+    monkeypatch.setattr(lookup, "_COMMON", 50)
+
+    def steps(chats):
+        store, counted = Store(None), []
+        for number in range(chats):
+            add_chat(store, "zyzzyva 契約" if number < 3 else "Other", "The lease")
+        with store.database.reading() as db:
+            db.set_progress_handler(lambda: counted.append(1), 10)
+        assert len(store.summaries(search, limit=20)) in (3, 20)
+        return len(counted)
+
+    assert steps(1000) < 3 * steps(100)

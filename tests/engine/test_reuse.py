@@ -160,7 +160,6 @@ def test_logits_match_with_the_compact_cache(seed, monkeypatch):
     monkeypatch.setattr(drafting, "LEAST_MATCH", 1 + seed)
     user = RandomUser(seed, lambda _: Watched(compact_tiny(), compact=True))
     user.act(CHATTING + UPSETS, 140)
-    # Rounding to int8 can turn a last bit of a lone token's fp32 product into a whole step.
     assert max(user.errors) < 1e-3
     assert min(user.totals["restored"], user.totals["reused"]) > 1000
 

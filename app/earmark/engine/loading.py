@@ -44,7 +44,9 @@ def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
         archive = Archive(BlockStore(launch.blocks, launch.blocks_limit), model, runtime.spec)
     device = launch.target.device.provider if launch.target else "cpu"
     most, free = min(launch.context or runtime.spec.context, runtime.spec.context), free_memory()
-    full, small = (min(most, replace(runtime.spec, compact=c).tokens_in(free)) for c in (False, True))
+    full, small = (
+        min(most, replace(runtime.spec, compact=c).tokens_in(free)) for c in (False, True)
+    )
     contexts = (0, 0) if obstacle else (full, small)
     loaded = Loaded(context, device, tokenizer.fingerprint, tuple(notices), contexts)
     return Session(runtime, tokenizer, context, archive), tokenizer, loaded

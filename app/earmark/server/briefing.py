@@ -49,7 +49,7 @@ class Briefing:
             for progress in self._finder.prepare(self._attachments, ticker(stop)):
                 report(progress)
         instructions = _instructions(layout)
-        # A block ends where a client's own instructions would begin, and one where a question would.
+        # A block ends where a client's own instructions would begin, and one at the question.
         shared = len(opening(prompter, instructions, "system"))
         job = Job(opening(prompter, instructions, "user"), shared)
         notes = describe_coverage(prompter.ahead(layout, ()).coverage)

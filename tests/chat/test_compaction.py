@@ -1,0 +1,55 @@
+"""The compact cache is chosen for the chats that need it, and for no others."""
+
+import pytest
+from tests.scripted import LocalEngine, install_tiny
+
+from earmark.chat import compaction
+from earmark.chat.controller import Controller
+from earmark.chat.model import ModelHost
+from earmark.chat.papers import read_named
+from earmark.chat.store import Store
+from earmark.engine import loading, spec
+from earmark.paths import Paths
+from earmark.settings import Settings
+
+
+@pytest.fixture
+def ask(monkeypatch, tmp_path):
+    """Asks about a document of some length, with memory for 512 tokens of the full cache."""
+    paths = Paths.locate()
+    size = spec.Spec.read(install_tiny(paths).folder).bytes_per_token
+    monkeypatch.setattr(spec, "tokens_that_fit", lambda _, each: 512 if each >= size else 2048)
+
+    def start_engine(launch, _):
+        engine = LocalEngine.__new__(LocalEngine)
+        engine.session, engine.tokenizer, engine.loaded = loading.load(launch)
+        engine.alive = True
+        return engine
+
+    store, host = Store(paths.database), ModelHost(paths, Settings(), start_engine)
+    controller = Controller(store, host)
+
+    def ask(length, **settings):
+        host.settings = Settings(system_prompt="", max_tokens=2, threads=1, **settings)
+        (tmp_path / "a.txt").write_text("A clause.\n\n" * (length // 11))
+        chat = store.create()
+        controller.papers.attach(chat, read_named([tmp_path / "a.txt"]))
+        *_, reply = controller.ask(chat, "Why?")
+        return reply.coverage.documents[0].read, compaction.CHOSEN in reply.notices, host.running
+
+    return ask
+
+
+def test_it_is_chosen_where_only_it_has_room(ask):
+    outcomes = [ask(length) for length in (50, 900, 5000, 50)]
+    assert [(read, told, model.engine.loaded.context) for read, told, model in outcomes] == [
+        ("whole", False, 512),
+        ("whole", True, 2048),
+        ("passages", False, 512),
+        ("whole", False, 512),
+    ]
+
+
+def test_the_setting_overrules_the_choice(ask):
+    assert ask(900, compact_cache="never")[:2] == ("passages", False)
+    assert ask(50, compact_cache="always")[2].engine.loaded.context == 2048

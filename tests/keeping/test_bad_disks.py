@@ -1,0 +1,38 @@
+"""A disk that is really full, and one that is really read-only."""
+
+import json
+import shlex
+
+import pytest
+from tests.keeping.shell import ASK, EARMARK, isolated
+from tests.scripted import install_tiny
+
+from earmark.paths import Paths
+
+TROUBLES = {
+    "full": ("cat /dev/zero > disk/filler 2> /dev/null || true", "rm disk/filler"),
+    "read-only": ("mount -o remount,ro,bind disk", "mount -o remount,rw,bind disk"),
+}
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_the_cause_is_named_and_nothing_is_lost(tmp_path, trouble):
+    begin, end = TROUBLES[trouble]
+    models = install_tiny(Paths.locate()).folder.parent
+    script = f"""
+        mkdir disk; mount -t tmpfs -o size=4m none disk
+        export EARMARK_HOME=disk/home EARMARK_MODELS={shlex.quote(str(models))}
+        {ASK} Before > /dev/null; {EARMARK} cache limit 1GB > /dev/null
+        cp disk/home/config/settings.json settings.before
+        {begin}
+        if {ASK} During 2> ask.error; then exit 1; fi
+        if {EARMARK} cache limit 2GB 2> limit.error; then exit 1; fi
+        {end}
+        cmp disk/home/config/settings.json settings.before
+        {ASK} After > /dev/null; {EARMARK} chats list --json
+        """
+    chats = json.loads(isolated("--mount", script, tmp_path).stdout)
+    assert [chat["title"] for chat in chats] == ["After", "Before"]
+    asking, setting = ((tmp_path / f"{name}.error").read_text() for name in ("ask", "limit"))
+    assert "chats.sqlite cannot be written" in asking and "Traceback" not in asking
+    assert "Cannot write" in setting and "settings.json" in setting
