@@ -1,4 +1,4 @@
-"""The real window on the real engine, kept at work until it is killed.
+"""The real window on the real engine, kept at work until it is killed, or has its replies.
 
 It prints each question once Send has taken it, and each reply once the window has shown its end.
 """
@@ -15,7 +15,7 @@ from earmark.gui.window import Window
 from earmark.gui.workspace import Workspace
 from earmark.paths import Paths
 
-life, folder = sys.argv[1], Path(sys.argv[2])
+life, folder, wanted = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
 app = QApplication(["earmark"])
 window = Window(Workspace(Paths.locate()))
 conversation, numbers = window.conversation, itertools.count()
@@ -26,6 +26,11 @@ def go_on():
         return
     if (number := next(numbers)) and (turn := conversation.turns[-1]).finish:
         print(json.dumps(["answered", turn.question, turn.text]), flush=True)
+    if number == wanted:
+        timer.stop()
+        window.close()
+        app.quit()
+        return
     if number % 4 == 0:
         document = folder / f"{life}-{number}.txt"
         document.write_text(f"Clause {life}.{number} stands.\n\n" * 40)

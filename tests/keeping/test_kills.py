@@ -28,6 +28,7 @@ GREEDY = {"temperature": 0, "max_tokens": 120}
 def live_and_die(life, folder, chance):
     """What it printed. A third of the kills fall before the first reply, while it reads."""
     command = [sys.executable, Path(__file__).with_name("busy_window.py"), str(life), folder]
+    command.append("1000")
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as window:
         try:
             lines = [window.stdout.readline() for _ in range(2 if life % 3 else 1)]

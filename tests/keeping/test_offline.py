@@ -47,7 +47,7 @@ def test_a_whole_run_attempts_no_connection_and_writes_only_its_own_folders(tmp_
         {EARMARK} review --questions questions.txt --doc page.html --max-tokens 4 --out review.docx
         {EARMARK} doctor
         {EARMARK} models list
-        {PYTHON} {shlex.quote(str(WINDOW))} 0 . 2> /dev/null | grep -m1 answered
+        {PYTHON} {shlex.quote(str(WINDOW))} 0 . 1 | grep answered
         """
     (tmp_path / "home/config").mkdir(parents=True)
     (tmp_path / "home/config/settings.json").write_text('{"max_tokens": 8, "device": "cpu"}')

@@ -40,10 +40,10 @@ def total(rows):
 Rivers carry silt down from the hills and drop it where they slow, which is how a delta grows. \
 Der Mieter zahlt die Miete im Voraus. Le contrat prend fin en décembre. 合同自签字之日起生效。
 """
-_TRIAL = """The auditors visited the warehouse twice in the spring. On the first visit they counted \
-412 crates, and on the second only 398, although the books showed no sale between the two dates. \
-The manager said that fourteen crates had been damaged by a leak and thrown away. How many crates \
-were missing, and what reason was given? Fourteen were missing, and the manager blamed a leak."""
+_TRIAL = """The auditors visited the warehouse twice in the spring. On the first visit they \
+counted 412 crates, and on the second only 398, although the books showed no sale between the two \
+dates. The manager said that fourteen crates had been damaged by a leak and thrown away. How many \
+crates were missing, and what reason was given? Fourteen were missing, and he blamed a leak."""
 
 
 def prepare_compact(folder: Path) -> None:
