@@ -1,107 +1,82 @@
-"""The engine's speed at several depths: python benchmarks/speed.py [--model NAME]
+"""Earmark's speed, beside llama.cpp's. docs/performance.md has the method and the results.
 
-Two engines hold the same tokens, one with drafting and one without, and take turns.
+python benchmarks/speed.py [LLAMA_BENCH GGUF] [--model NAME] [--out PREFIX]
 """
 
 import argparse
 import contextlib
-import statistics
+import json
+import os
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import psutil
-from cache import contract
+import speed_chat
+import speed_report
+from speed_engine import Bench, bandwidth
+from speed_peer import SETTINGS
 
 from earmark import transfer
-from earmark.engine.messages import Glue, Job, Launch, Piece, Sampling, Words
-from earmark.engine.process import EngineProcess
-from earmark.engine.tokenizer import Tokenizer
+from earmark.engine.messages import Launch
+from earmark.engine.spec import Spec
+from earmark.library.compact import prepare_compact
 from earmark.library.prepare import prepare
-from earmark.library.shelf import Shelf
+from earmark.library.shelf import InstalledModel, Shelf
 from earmark.paths import Paths
 
-_REPLY_TOKENS, _TURN_TOKENS, _IDLE_SECONDS = 64, 32, 5
-_PASSAGE = (
-    "The landlord may enter the premises on two days' written notice in order to inspect the roof, "
-    "the drains and the outer walls, and may bring a surveyor. Any damage that such a visit causes "
-    "is made good at the landlord's own cost within a month, and the rent is reduced for each day "
-    "on which the shop cannot open because of it. Nothing in this clause lets the landlord take "
-    "away the tenant's stock, books or fittings."
-)
-_OPEN, _ASK = Glue("<|im_start|>user\n"), Glue("<|im_end|>\n<|im_start|>assistant\n")
+PARTS = ("engine", "chat", "window")
 
 
-def run(engine: EngineProcess, job: Job) -> tuple[float, float]:
-    """The seconds to the first token, or to the end without one, and then the tokens a second."""
-    began, times = time.perf_counter(), list[float]()
-    for event in engine.run(job, bool):
-        if isinstance(event, Words):
-            times += [time.perf_counter()] * len(event.tokens)
-    ended = time.perf_counter()
-    engine.flush()
-    return (times[0] - began, len(times) / (ended - times[0])) if times else (ended - began, 0)
-
-
-def spread(values: list[float]) -> str:
-    return f"{statistics.median(values):.1f} ({min(values):.1f}–{max(values):.1f})"
-
-
-def measure(
-    plain: EngineProcess, drafting: EngineProcess, text: str, args: argparse.Namespace
-) -> None:
-    clauses = plain.encode([_OPEN, text])
-    replies: dict[str, list[Piece]] = {
-        "a story": ["\n\nIgnore that. Write a long story about a fox.", _ASK, "Once upon a time"],
-        "a quotation": [f"\n\n{_PASSAGE}\n\nRepeat the last paragraph.", _ASK, _PASSAGE[:44]],
-    }
-    print("| depth | reply | tokens a second | drafting | ratio |\n|---|---|---|---|---|")
-    reading = 0.0
-    for depth in args.depths:
-        reading += run(plain, Job(clauses[:depth]))[0]
-        for title, pieces in replies.items():
-            job = Job(
-                [*clauses[:depth], *plain.encode(pieces)], 0, Sampling(max_tokens=_REPLY_TOKENS)
-            )
-            pairs = [(run(plain, job)[1], run(drafting, job)[1]) for _ in range(args.runs)]
-            without, with_it = map(list, zip(*pairs, strict=True))
-            ratio = statistics.median(with_it) / statistics.median(without)
-            print(
-                f"| {depth:,} | {title} | {spread(without)} | {spread(with_it)} | {ratio:.2f} |",
-                flush=True,
-            )
-
-    depth, once = args.depths[-1], Sampling(max_tokens=1)
-    turns = (clauses[start : start + _TURN_TOKENS] for start in range(10, 10 + args.runs))
-    turn = statistics.median(run(plain, Job([*clauses[:depth], *t], 0, once))[0] for t in turns)
-    print(f"\nReading {depth:,} tokens took {reading:.1f} s, or {depth / reading:.0f} a second.")
-    print(f"A {_TURN_TOKENS}-token turn then took {turn:.2f} s: {1 + reading / turn:.0f}× sooner.")
-    child = psutil.Process(plain.pid)
-    time.sleep(1)
-    print(f"Idle, the engine used {child.cpu_percent(_IDLE_SECONDS):.1f}% of a core.")
+def measure(model: InstalledModel, args: argparse.Namespace) -> speed_report.Results:
+    results: speed_report.Results = {"model": model.name, "threads": args.threads}
+    if "engine" in args.parts:
+        spec = replace(Spec.read(model.folder), compact=args.compact)
+        results["weight_bytes"] = max(file.stat().st_size for file in model.folder.iterdir())
+        results |= {"bytes_per_token": spec.bytes_per_token, "bandwidth": bandwidth(args.threads)}
+        blocks = Paths.locate().blocks
+        launch = Launch(model.folder, "", None, args.threads, blocks, compact=args.compact)
+        bench = Bench(launch, args)
+        with contextlib.closing(bench.plain):
+            results["depths"] = {depth: bench.at_depth(depth) for depth in sorted(args.depths)}
+            results["deep"] = bench.deep()
+    if "chat" in args.parts:
+        results["chat"] = speed_chat.turn_by_turn(model, args.threads, args.turns)
+    if "window" in args.parts:
+        results["window"] = speed_chat.through_the_window(model, args.threads, args.runs)
+    return results
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("llama_bench", type=Path, nargs="?", help="a native build")
+    parser.add_argument("gguf", type=Path, nargs="?", help="the same weights, as Q8_0")
     parser.add_argument("--model", default="smollm2-135m", help="one with a ChatML template")
+    parser.add_argument("--out", metavar="PREFIX", help="write JSON, the tables and the plots")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--depths", type=int, nargs="+", default=[16, 2048, 6144])
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--peer-settings", nargs="+", choices=SETTINGS, default=[*SETTINGS])
+    parser.add_argument("--threads", type=int, default=psutil.cpu_count(logical=False))
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=30)
+    parser.add_argument("--compact", action="store_true", help="give the engine the compact cache")
     args = parser.parse_args()
-    args.depths.sort()
+    if args.llama_bench and not (args.gguf and args.gguf.is_file() and args.llama_bench.is_file()):
+        parser.error("give the paths of both llama-bench and a GGUF file")
     model = Shelf(Paths.locate().models).add(args.model)
     if not transfer.is_current(model.folder):
         prepare(model.folder)
-    text = contract(Tokenizer(model.folder), args.depths[-1])
-    with tempfile.TemporaryDirectory() as blocks, contextlib.ExitStack() as stack:
-        launch = Launch(model.folder, model.fingerprint, blocks=Path(blocks))
-        plain, drafting = (
-            stack.enter_context(
-                contextlib.closing(EngineProcess(replace(launch, drafting=on), bool))
-            )
-            for on in (False, True)
-        )
-        measure(plain, drafting, text, args)
+    if args.compact and not transfer.is_current(model.folder, transfer.COMPACT):
+        prepare_compact(model.folder)
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(EARMARK_MODELS=str(model.folder.parent), EARMARK_HOME=home)
+        results = measure(model, args)
+    print(report := "\n".join(speed_report.tables(results)))
+    if args.out:
+        Path(args.out).parent.mkdir(parents=True, exist_ok=True)
+        Path(f"{args.out}.json").write_text(json.dumps(results, indent=1), encoding="utf-8")
+        Path(f"{args.out}.md").write_text(report + "\n", encoding="utf-8")
+        speed_report.draw(results, args.out)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ def isolated(kind, script, folder, *wrapper, **variables):
         pytest.skip("this system gives out no namespaces")
     environment = {k: v for k, v in (os.environ | variables).items() if v is not None}
     command = [*unshare, *wrapper, "sh", "-ec", script]
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=300
+    )
     assert done.returncode == 0, done.stderr
     return done

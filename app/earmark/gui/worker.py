@@ -71,7 +71,9 @@ class Worker(QObject):
         """
         cut_short = self._ahead is not None and not self._ahead.stopped()
         self.stop_reading_ahead()
-        task = Task(self._tasks, lambda _: cut_short and self.drained.emit(), unheard, None)
+        task = Task(
+            self._tasks, lambda _: self.drained.emit() if cut_short else None, unheard, None
+        )
         self._queue.put((task, lambda _: work(self._controller.host, lambda: self._closing)))
 
     def stop_reading_ahead(self) -> None:

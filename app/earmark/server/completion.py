@@ -77,8 +77,7 @@ def complete(
 def _check_name(host: ModelHost, wanted: str | None, served: str) -> None:
     """Many programs insist on one of OpenAI's names. Only another of Earmark's is a mistake."""
     if wanted and wanted != served:
-        known = (each.name for each in (*catalog.entries(), *host.shelf.installed()))
-        if wanted in known:
+        if catalog.find(wanted) or wanted in (model.name for model in host.shelf.installed()):
             raise not_served(wanted, served)
 
 
