@@ -41,6 +41,8 @@ class OnnxRuntime:
         self.transfers = self.drafts = self._prepared = prepared
         decoder: dict[str, Any] = {"session_options": {"intra_op_num_threads": threads or _cores()}}
         if prepared:
+            # Threads then take work in small lots. By default one can be left with every KV head.
+            decoder["session_options"]["session.dynamic_block_base"] = "4"
             decoder["filename"] = (transfer.COMPACT if compact else transfer.FULL).graph
         elif target and target.graph:
             decoder["filename"] = target.graph

@@ -76,9 +76,10 @@ def complete(
 
 def _check_name(host: ModelHost, wanted: str | None, served: str) -> None:
     """Many programs insist on one of OpenAI's names. Only another of Earmark's is a mistake."""
-    if wanted and wanted != served:
-        if catalog.find(wanted) or wanted in (model.name for model in host.shelf.installed()):
-            raise not_served(wanted, served)
+    if not wanted or wanted == served:
+        return
+    if catalog.find(wanted) or any(model.name == wanted for model in host.shelf.installed()):
+        raise not_served(wanted, served)
 
 
 def not_served(wanted: str, served: str | None) -> Refusal:
