@@ -74,7 +74,8 @@ def through_the_window(model: InstalledModel, threads: int, runs: int) -> dict[s
         paths.settings, model=model.name, threads=threads, temperature=0, max_tokens=_STORY_TOKENS
     )
     speeds: dict[str, list[float]] = {"window": [], "bare": []}
-    with contextlib.closing(Window(Workspace(paths, start_engine))) as window:
+    with contextlib.closing(Window(paths)) as window:
+        window.furnish(Workspace(paths, start_engine))
         window.show()
         app.processEvents()
         favour_the_ui_thread()

@@ -123,7 +123,7 @@ class Bench:
         found["first_read_cpu"] = sum(read.cpu_seconds for read in self._first_read)
         for _ in runs:
             run(self.plain, Job(held))
-            rewound = held[: max(2, len(held) - _REWOUND_TOKENS)]
+            rewound = held[: max(len(held) // 2, len(held) - _REWOUND_TOKENS)]
             found["rewind"].append(run(self.plain, Job(rewound, 0, _ONE)).seconds)
         for _ in runs:
             began = time.perf_counter()
@@ -144,7 +144,7 @@ class Bench:
                 speeds[title] = {"plain": [], "drafting": []}
                 for _ in range(self._args.runs):
                     without, with_it = run(self.plain, job), run(other, job)
-                    assert without.text == with_it.text
+                    assert without.text == with_it.text, "Drafting changed a reply."
                     speeds[title]["plain"].append(without.tokens_a_second)
                     speeds[title]["drafting"].append(with_it.tokens_a_second)
         return speeds

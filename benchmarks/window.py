@@ -131,7 +131,8 @@ def main() -> None:
         document.write_text("\n\n".join(clauses), encoding="utf-8")
         workspace = Workspace(paths)
         long_chat = store_long_chat(workspace.store)
-        window = Window(workspace)
+        window = Window(paths)
+        window.furnish(workspace)
         window.show()
         app.processEvents()  # the first paint belongs to starting up, not to the model
         favour_the_ui_thread()

@@ -76,7 +76,8 @@ def launch(qtbot, paths, script):
         for earlier in windows:
             earlier.close()
         change_settings(paths.settings, threads=1, **settings)
-        window = Window(Workspace(paths) if real else Workspace(paths, script.start_engine))
+        window = Window(paths)
+        window.furnish(Workspace(paths) if real else Workspace(paths, script.start_engine))
         windows.append(window)
         qtbot.addWidget(window)
         if size:

@@ -4,10 +4,12 @@ import sys
 
 import pytest
 from PySide6.QtCore import QTimer
+from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication, QLabel
 
 from earmark.errors import EarmarkError
 from earmark.gui import display
+from earmark.gui.application import OpenWith
 from earmark.gui.instance import Instance
 from earmark.gui.launch import open_window
 
@@ -66,6 +68,8 @@ def test_a_second_launch_hands_its_files_to_the_first(qtbot, paths, tmp_path):
     assert first.claim([])
     with qtbot.waitSignal(first.launched_again) as handed:
         assert open_window([tmp_path / "用户.pdf"]) == 0
+        QApplication.processEvents()  # the first is still starting
+        first.attend()
     assert handed.args == [[tmp_path / "用户.pdf"]]
     first.release()
 
@@ -80,3 +84,17 @@ def test_the_lock_of_a_killed_launch_clears_itself(qapp, paths):
     later = Instance(paths)
     assert later.claim([])
     later.release()
+
+
+def test_files_that_arrive_as_events_open_in_one_chat(user, tmp_path):
+    opener = OpenWith(user.window)
+    for name in ("a.txt", "b.txt"):
+        (tmp_path / name).write_text(name)
+        opener.eventFilter(user.window, QFileOpenEvent(str(tmp_path / name)))
+    assert user.wait(lambda: len(user.window.conversation.attachments) == 2)
+
+
+def test_the_frame_needs_none_of_the_heavy_modules():
+    code = "import sys, earmark.cli.main, earmark.gui.application; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"earmark.chat", "numpy", "jinja2", "markdown_it", "sqlite3"} & set(loaded)

@@ -17,7 +17,8 @@ from earmark.paths import Paths
 
 life, folder, wanted = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
 app = QApplication(["earmark"])
-window = Window(Workspace(Paths.locate()))
+window = Window(Paths.locate())
+window.furnish(Workspace(Paths.locate()))
 conversation, numbers = window.conversation, itertools.count()
 
 

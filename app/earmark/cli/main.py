@@ -8,7 +8,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from earmark.cli import ask, cache, chats, doctor, models, read, review, serve
 from earmark.cli.terminal import Terminal
 from earmark.errors import EarmarkError
 
@@ -18,6 +17,27 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    terminal = Terminal()
+    try:
+        # A desktop gives whole paths or none, and its window should not wait for the commands.
+        if not arguments or Path(arguments[0]).is_absolute() or not _run(arguments, terminal):
+            return _open_window([Path(argument) for argument in arguments])
+        return 0
+    except EarmarkError as error:
+        terminal.notice(str(error))
+        return 1
+    except KeyboardInterrupt:
+        terminal.notice("Interrupted.")
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+
+
+def _run(arguments: list[str], terminal: Terminal) -> bool:
+    """False if the arguments are no command, and so are paths."""
+    from earmark.cli import ask, cache, chats, doctor, models, read, review, serve
+
     parser = argparse.ArgumentParser(
         prog="earmark",
         usage="earmark [PATH ...]\n       earmark COMMAND ...",
@@ -29,28 +49,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", required=True, metavar="", prog="earmark")
     for module in (ask, review, serve, chats, read, models, cache, doctor):
         module.register(commands)
-
-    terminal = Terminal()
-    try:
-        if arguments and (arguments[0] in commands.choices or arguments[0].startswith("-")):
-            args = parser.parse_args(arguments)
-            terminal.as_json = args.json
-            args.run(args, terminal)
-            sys.stdout.flush()
-            return 0
-        if arguments and not os.path.lexists(arguments[0]):
-            for meant in difflib.get_close_matches(arguments[0], commands.choices, n=1):
-                parser.error(f"there is no command or file {arguments[0]}. Did you mean {meant}?")
-        return _open_window([Path(argument) for argument in arguments])
-    except EarmarkError as error:
-        terminal.notice(str(error))
-        return 1
-    except KeyboardInterrupt:
-        terminal.notice("Interrupted.")
-        return 130
-    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+    if arguments[0] in commands.choices or arguments[0].startswith("-"):
+        args = parser.parse_args(arguments)
+        terminal.as_json = args.json
+        args.run(args, terminal)
+        sys.stdout.flush()
+        return True
+    if not os.path.lexists(arguments[0]):
+        for meant in difflib.get_close_matches(arguments[0], commands.choices, n=1):
+            parser.error(f"there is no command or file {arguments[0]}. Did you mean {meant}?")
+    return False
 
 
 def _open_window(paths: list[Path]) -> int:

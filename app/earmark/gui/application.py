@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 from types import TracebackType
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QEvent, QObject, QTimer
+from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication
 
 from earmark.errors import EarmarkError
@@ -15,8 +16,10 @@ from earmark.gui.instance import Instance
 from earmark.gui.tasks import describe_bug
 from earmark.gui.theme import apply_theme
 from earmark.gui.window import Window
-from earmark.gui.workspace import Workspace
 from earmark.paths import Paths
+from earmark.settings import load_settings
+
+_FILES_MS = 200
 
 
 def run(files: list[Path]) -> int:
@@ -28,7 +31,12 @@ def run(files: list[Path]) -> int:
         instance = Instance(paths)
         if not instance.claim(files):
             return 0
-        window = Window(Workspace(paths))
+        apply_theme(load_settings(paths.settings).theme)
+        window = Window(paths)
+        window.show_now()
+        from earmark.gui.workspace import Workspace
+
+        window.furnish(Workspace(paths))
         _attend(window, instance)
         window.show()
         window.open_documents(files)
@@ -43,6 +51,24 @@ def run(files: list[Path]) -> int:
     finally:
         if instance:
             instance.release()
+
+
+class OpenWith(QObject):
+    """macOS hands files over in events, one for each, and not as arguments."""
+
+    def __init__(self, window: Window) -> None:
+        super().__init__(window)
+        self._window, self._files = window, list[Path]()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(event, QFileOpenEvent) and event.file():
+            self._files.append(Path(event.file()))
+            QTimer.singleShot(_FILES_MS, self, self._open)
+        return False
+
+    def _open(self) -> None:
+        files, self._files = self._files, []
+        self._window.open_documents(files)
 
 
 def favour_the_ui_thread() -> None:
@@ -63,6 +89,9 @@ def _attend(window: Window, instance: Instance) -> None:
     window.closed.connect(QApplication.quit)
     instance.launched_again.connect(window.open_documents)
     instance.launched_again.connect(window.come_forward)
+    instance.attend()
+    if sys.platform == "darwin" and (app := QApplication.instance()):
+        app.installEventFilter(OpenWith(window))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
     # Python handles a signal only while it runs, and an idle window runs none.

@@ -25,7 +25,6 @@ class Instance(QObject):
         self._lock.setStaleLockTime(0)  # stale means that its process has gone, whatever its age
         self._server = QLocalServer(self)
         self._server.setSocketOptions(QLocalServer.SocketOption.UserAccessOption)
-        self._server.newConnection.connect(self._accept)
 
     def claim(self, files: list[Path]) -> bool:
         """True for the first launch. Any other has handed `files` over when this returns."""
@@ -38,6 +37,12 @@ class Instance(QObject):
             if self._hand_over(files):
                 return False
         raise EarmarkError("Earmark is already running, but does not answer. Close it first.")
+
+    def attend(self) -> None:
+        """Begin to tell of other launches, first of those that came while this one was starting."""
+        self._server.newConnection.connect(self._accept)
+        while self._server.hasPendingConnections():
+            self._accept()
 
     def release(self) -> None:
         self._server.close()

@@ -71,15 +71,18 @@ class Menus:
         delete.triggered.connect(lambda: keeping.delete())
         window.sidebar.list.addAction(delete)
 
-        self.view = bar.addMenu("&View")
-        add_action(self.view, "Show or hide the &chats", window.toggle_sidebar, "Ctrl+B")
-        add_action(self.view, "&Question", window.show_chat, "Ctrl+L")
+        self._view = bar.addMenu("&View")
+        add_action(self._view, "Show or hide the &chats", window.toggle_sidebar, "Ctrl+B")
+        add_action(self._view, "&Question", window.show_chat, "Ctrl+L")
         self._documents = add_action(
-            self.view, "&Documents", self._in_chat(page.pane.show_list), "Ctrl+D"
+            self._view, "&Documents", self._in_chat(page.pane.show_list), "Ctrl+D"
         )
         about = add_action(bar.addMenu("&Help"), "&About Earmark", self._about)
         about.setMenuRole(QAction.MenuRole.AboutRole)
         conversation.changed.connect(self._enable)
+
+    def add_view(self, title: str, show: Callable[[], object], keys: str) -> None:
+        add_action(self._view, title, show, keys)
 
     def _enable(self) -> None:
         conversation = self._window.conversation

@@ -8,7 +8,7 @@ from earmark.gui.controls import Scroller, button, column, discard, readable, ro
 from earmark.gui.conversation import Conversation
 from earmark.gui.turn import TurnActions, TurnView
 
-_FRAME_MS = 33
+_FRAME_MS = 80  # each frame takes a core from the model for a few milliseconds
 _SLACK = 8
 
 

@@ -1,49 +1,51 @@
 """The main window: the sidebar, and one page at a time beside it."""
 
-import contextlib
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QEvent, QSize, Signal
+from PySide6.QtCore import QEvent, Signal
 from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QApplication, QMainWindow, QPushButton, QStackedWidget, QWidget
+from PySide6.QtWidgets import QApplication, QPushButton, QStackedWidget, QWidget
 
-from earmark.gui.banners import Banners
-from earmark.gui.chat_page import ChatPage
 from earmark.gui.controls import button, column, frame, in_reading_order, row
-from earmark.gui.conversation import Conversation
-from earmark.gui.keeping import Keeping
-from earmark.gui.menus import Menus, add_action
-from earmark.gui.models_page import ModelsPage
-from earmark.gui.preferences import Preferences
-from earmark.gui.readiness import Readiness
-from earmark.gui.review_page import ReviewPage
-from earmark.gui.sidebar import Sidebar
+from earmark.gui.frame import Frame
 from earmark.gui.theme import apply_theme, icon
-from earmark.gui.workspace import Workspace
-from earmark.paths import keep_private
+from earmark.paths import Paths
+
+if TYPE_CHECKING:
+    from earmark.gui.workspace import Workspace
 
 _ROOM_FOR_THREE_COLUMNS = 1200
-_USUAL_SIZE = QSize(1280, 820)
 
 
-class Window(QMainWindow):
-    """Closing it closes its workspace."""
+class Window(Frame):
+    """It is empty until it is furnished. Closing it closes its workspace."""
 
     closed = Signal()
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, paths: Paths) -> None:
+        self._in_use = self._sidebar_made_way = False
+        super().__init__(paths)
+        self._page_buttons: dict[QWidget, QPushButton] = {}
+
+    def furnish(self, workspace: "Workspace") -> None:
+        # These take longer to import than the frame takes to appear.
+        from earmark.gui.banners import Banners
+        from earmark.gui.chat_page import ChatPage
+        from earmark.gui.conversation import Conversation
+        from earmark.gui.keeping import Keeping
+        from earmark.gui.menus import Menus
+        from earmark.gui.models_page import ModelsPage
+        from earmark.gui.readiness import Readiness
+        from earmark.gui.review_page import ReviewPage
+        from earmark.gui.sidebar import Sidebar
+
         apply_theme(workspace.settings.theme)
-        super().__init__()
+        self.setWindowIcon(icon("earmark"))
         workspace.setParent(self)
         self.workspace = workspace
-        self._closed = self._sidebar_made_way = False
-        self._page_buttons: dict[QWidget, QPushButton] = {}
-        self.setWindowTitle("Earmark")
-        self.setWindowIcon(icon("earmark"))
-        self.setMinimumSize(780, 560)
-
         self.conversation = Conversation(workspace)
         self.readiness = Readiness(workspace, self.conversation)
         self.sidebar = Sidebar(workspace, self.conversation)
@@ -56,12 +58,12 @@ class Window(QMainWindow):
         self._pages.addWidget(self.chat_page)
         self._troubles.setContentsMargins(12, 8, 12, 8)
         main = column(self._troubles, self._pages, gap=0, grow=1)
-        self._content = frame(row(self.sidebar, main, gap=0, grow=1))
-        self.setCentralWidget(self._content)
+        self.setCentralWidget(frame(row(self.sidebar, main, gap=0, grow=1)))
         self.sidebar.pages.addWidget(button("Settings", self.open_settings, "page", "settings"))
         self.add_page(self.models_page, "Models", "model", "Ctrl+Shift+M")
         self.add_page(self.review_page, "Reviews", "table", "Ctrl+Shift+T")
         self._connect()
+        self._in_use = True
         self._restore()
 
     def add_page(self, page: QWidget, title: str, icon_name: str, keys: str = "") -> None:
@@ -71,7 +73,7 @@ class Window(QMainWindow):
         self._page_buttons[page] = link
         self.sidebar.pages.insertWidget(0, link)
         self._pages.addWidget(page)
-        add_action(self._menus.view, title, lambda: self.show_page(page), keys)
+        self._menus.add_view(title, lambda: self.show_page(page), keys)
 
     def show_page(self, page: QWidget) -> None:
         self._pages.setCurrentWidget(page)
@@ -102,6 +104,8 @@ class Window(QMainWindow):
                 self.show_chat()
 
     def open_settings(self) -> None:
+        from earmark.gui.preferences import Preferences
+
         Preferences(self, self.workspace).open()
 
     def search(self) -> None:
@@ -116,28 +120,22 @@ class Window(QMainWindow):
     def show_trouble(self, text: str) -> None:
         self._troubles.say("trouble", text, "error")
 
-    def come_forward(self) -> None:
-        if self.isMinimized():
-            self.showNormal()
-        self.raise_()
-        self.activateWindow()
-
     def focusNextPrevChild(self, forward: bool) -> bool:
         # Qt's own order is that of creation, and turns are built from the last one upwards.
-        for first, second in itertools.pairwise(in_reading_order(self._content)):
+        for first, second in itertools.pairwise(in_reading_order(self.centralWidget())):
             QWidget.setTabOrder(first, second)
         return super().focusNextPrevChild(forward)
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         activated = event.type() == QEvent.Type.ActivationChange and self.isActiveWindow()
-        if activated and not self._closed:  # the user may be back from editing a document
+        if activated and self._in_use:  # the user may be back from editing a document
             self.chat_page.filing.check_originals()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self._closed:
-            self._closed = True
-            self.workspace.remembered.setValue("geometry", self.saveGeometry())
+        if self._in_use:
+            self._in_use = False
+            self.remember_place()
             self.hide()
             self.readiness.close()
             self.conversation.close()
@@ -164,15 +162,7 @@ class Window(QMainWindow):
         page.pane_toggled.connect(self._make_room)
 
     def _restore(self) -> None:
-        remembered = self.workspace.remembered
-        ini = Path(remembered.fileName())
-        with contextlib.suppress(OSError):  # it holds a draft, and Qt keeps the rights it finds
-            ini.touch(0o600, exist_ok=False)
-        keep_private(ini.parent, ini)
-        geometry = remembered.value("geometry")
-        if not isinstance(geometry, QByteArray) or not self.restoreGeometry(geometry):
-            self.resize(_USUAL_SIZE.boundedTo(self.screen().availableSize() * 0.92))
-        self.conversation.reopen(str(remembered.value("chat", "")))
+        self.conversation.reopen(str(self.workspace.remembered.value("chat", "")))
         if self.readiness.model:
             self.show_chat()
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import QObject, QSettings, Signal
+from PySide6.QtCore import QObject, Signal
 
 from earmark.chat.controller import Controller
 from earmark.chat.model import ModelHost, chosen_model
@@ -12,12 +12,13 @@ from earmark.chat.store import Store
 from earmark.engine.messages import Engine, Launch, Stop
 from earmark.engine.process import EngineProcess
 from earmark.errors import EarmarkError
+from earmark.gui.frame import remembered
 from earmark.gui.serving import Serving
 from earmark.gui.tasks import Tasks
 from earmark.gui.worker import Worker
 from earmark.library import catalog
 from earmark.library.shelf import Shelf
-from earmark.paths import Paths, make_private
+from earmark.paths import Paths
 from earmark.settings import change_settings, load_settings
 
 
@@ -34,8 +35,7 @@ class Workspace(QObject):
         self.paths = paths
         self.settings = load_settings(paths.settings)
         self.shelf = Shelf(paths.models)
-        ini = make_private(paths.config) / "window.ini"
-        self.remembered = QSettings(str(ini), QSettings.Format.IniFormat, self)
+        self.remembered = remembered(paths)
         # A connection serves one thread at a time, so the UI thread shares its own with nobody.
         self.store = Store(paths.database)
         self.task_store = Store(paths.database)
