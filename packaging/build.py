@@ -34,6 +34,7 @@ def main() -> None:
         dest="plugins",
         help="add a provider for GPUs or NPUs; may be repeated",
     )
+    parser.add_argument("--install-only", action="store_true", help="stop once the tools are here")
     args = parser.parse_args()
     extras = ["ocr", *args.plugins]
     environment.ensure_packages({"bundle", *extras})
@@ -42,6 +43,8 @@ def main() -> None:
     may_ask = sys.stdin.isatty()
     environment.ensure_system_libraries(may_ask=may_ask)
     environment.ensure_tools(_LINUX_TOOLS, may_ask=may_ask)
+    if args.install_only:
+        return
     try:
         _freeze(extras)
         for made in _wrap(fast=args.fast):

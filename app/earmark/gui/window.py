@@ -122,7 +122,7 @@ class Window(Frame):
 
     def focusNextPrevChild(self, forward: bool) -> bool:
         # Qt's own order is that of creation, and turns are built from the last one upwards.
-        for first, second in itertools.pairwise(in_reading_order(self.centralWidget())):
+        for first, second in itertools.pairwise(in_reading_order(self.centralWidget() or self)):
             QWidget.setTabOrder(first, second)
         return super().focusNextPrevChild(forward)
 
