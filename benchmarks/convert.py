@@ -1,7 +1,7 @@
 """Measures the converter. docs/models.md holds the results.
 
 python -m benchmarks.convert families
-python -m benchmarks.convert blocks CHECKPOINT [--sizes 32 64]
+python -m benchmarks.convert blocks CHECKPOINT [--sizes 32 64] [--precision int4]
 python -m benchmarks.convert memory SOURCE [--shelf FOLDER]
 """
 
@@ -25,6 +25,7 @@ from earmark.library import quantize
 from earmark.library.architecture import FAMILIES
 from earmark.library.convert import convert
 from earmark.library.shelf import Shelf
+from earmark.library.weights import Precision
 from earmark.progress import Progress, format_bytes
 
 
@@ -40,14 +41,14 @@ def families(work: Path) -> None:
         print(f"{family}: {error:.1e}")
 
 
-def blocks(checkpoint: Path, sizes: Sequence[int], work: Path) -> None:
+def blocks(checkpoint: Path, sizes: Sequence[int], precision: Precision, work: Path) -> None:
     """Error against transformers' fp32, and speed, for each size of quantisation block."""
     reference = importlib.import_module("tests.library.reference")
     tokens = Tokenizer.from_file(str(checkpoint / "tokenizer.json")).encode(reference.PROSE).ids
     expected = reference.transformers_logits(checkpoint, tokens, 16)
     for size in sizes:
         with mock.patch.object(quantize, "BLOCK_SIZE", size):
-            convert(checkpoint, work / str(size))
+            convert(checkpoint, work / str(size), precision=precision)
         logits = reference.runtime_logits(work / str(size), tokens, 16)
         same = (logits.argmax(axis=1) == expected.argmax(axis=1)).mean()
         kl = reference.mean_kl(expected, logits)
@@ -113,6 +114,7 @@ def main() -> None:
     of_blocks = commands.add_parser("blocks", help=blocks.__doc__)
     of_blocks.add_argument("checkpoint", type=Path)
     of_blocks.add_argument("--sizes", type=int, nargs="+", default=[32, 64])
+    of_blocks.add_argument("--precision", choices=["int8", "int4"], default="int8")
     of_memory = commands.add_parser("memory", help=memory.__doc__)
     of_memory.add_argument("source")
     of_memory.add_argument("--shelf", type=Path, help="keep the model in this folder")
@@ -121,7 +123,7 @@ def main() -> None:
         if arguments.command == "families":
             families(Path(work))
         elif arguments.command == "blocks":
-            blocks(arguments.checkpoint, arguments.sizes, Path(work))
+            blocks(arguments.checkpoint, arguments.sizes, arguments.precision, Path(work))
         else:
             memory(arguments.source, arguments.shelf or Path(work))
 

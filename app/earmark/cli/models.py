@@ -26,6 +26,9 @@ def register(commands: Commands) -> None:
     add.add_argument(
         "--allow-native-code", action="store_true", help="let it load a library of its own"
     )
+    add.add_argument(
+        "--int4", action="store_true", help="convert to a smaller, less exact model, NAME-int4"
+    )
     remove = add_command(actions, "remove", "remove an installed model", _remove)
     default = add_command(actions, "default", "choose the model to use", _default)
     for parser in (remove, default):
@@ -86,7 +89,9 @@ def _add(args: argparse.Namespace, terminal: Terminal) -> None:
     if variant in (None, "auto"):
         wanted = variant or load_settings(paths.settings).device
         variant = Placement(paths.probes).variant_for(wanted, stop=lambda: False)
-    if (entry := catalog.find(args.source)) and not shelf.find(args.name or entry.name):
+    if (entry := catalog.find(args.source)) and (
+        args.int4 or not shelf.find(args.name or entry.name)
+    ):
         terminal.notice(announce(entry))
     model = shelf.add(
         args.source,
@@ -94,6 +99,7 @@ def _add(args: argparse.Namespace, terminal: Terminal) -> None:
         variant=variant,
         report=terminal.progress,
         allow_native_code=args.allow_native_code,
+        int4=args.int4,
     )
     if args.device in PROVIDERS and model.variant != args.device:
         terminal.notice(

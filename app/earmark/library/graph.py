@@ -181,7 +181,7 @@ class _Decoder:
             _CONTRIB,
             K=matrix.width,
             N=matrix.rows,
-            bits=8,
+            bits=matrix.bits,
             block_size=block_size_for(matrix.width),
             accuracy_level=_INT8_ACTIVATIONS,
         )[0]

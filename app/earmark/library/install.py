@@ -107,6 +107,10 @@ def _from_folder(source: Path, job: Job, report: Report) -> None:
 
 def _check_descriptions(folder: Path, selection: layout.Selection, job: Job) -> layout.Selection:
     """Refuse what the small files rule out, before the long part begins, and learn the variant."""
+    if selection.ready_made and job.int4:
+        raise EarmarkError(
+            f"{job.source} is ready-made, so its weights stay as they are. Leave out --int4."
+        )
     if selection.ready_made:
         readymade.check_config(folder, allow_native_code=job.allow_native_code)
         selection = replace(selection, variant=readymade.variant_of(folder) or selection.variant)
@@ -131,7 +135,12 @@ def _convert(checkpoint: Path, job: Job, report: Report) -> None:
     from earmark.library.convert import convert
 
     label = f"Converting {job.name}"
-    convert(checkpoint, job.staging, report=lambda step: report(replace(step, label=label)))
+    convert(
+        checkpoint,
+        job.staging,
+        precision="int4" if job.int4 else "int8",
+        report=lambda step: report(replace(step, label=label)),
+    )
 
 
 def _finish(
@@ -141,6 +150,8 @@ def _finish(
 
     report(Progress(f"Finishing {job.name}"))
     notes = selection.notes + check_template(folder)
+    if job.int4:
+        notes += ("Most of its weights have 4 bits, so it is smaller and makes more mistakes.",)
     fingerprint = _fingerprint([*readymade.check_graphs(folder), folder / layout.TOKENIZER])
     if selection.variant == "cpu":
         prepare(folder)

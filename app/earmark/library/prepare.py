@@ -17,6 +17,7 @@ from earmark import transfer
 from earmark.errors import EarmarkError
 from earmark.library.attention import Array, rewrite_attention
 from earmark.library.nodes import Nodes
+from earmark.library.products import double_lone_rows
 from earmark.paths import write_atomically
 
 _SCATTER_OPSET = 24
@@ -107,6 +108,7 @@ def _rewrite(model: ir.Model, config: dict[str, Any], scales: Array | None) -> N
     heads, head_size = decoder["num_key_value_heads"], decoder["head_size"]
     ids, mask = (inputs[decoder["inputs"][name]] for name in ("input_ids", "attention_mask"))
     rewrite_attention(original, ids, mask, head_size, scales)
+    double_lone_rows(original, ids, config["vocab_size"])
     outputs = {value.name: value for value in original.outputs}
     results = [outputs[name] for name in result_names]
     entry = ir.DataType.FLOAT if scales is None else ir.DataType.INT8

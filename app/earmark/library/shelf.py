@@ -66,6 +66,7 @@ class Shelf:
         variant: str = "cpu",
         report: Report = ignore,
         allow_native_code: bool = False,
+        int4: bool = False,
     ) -> InstalledModel:
         """Install a catalogue name, a repository or a folder: its `variant`, or what it has.
 
@@ -73,7 +74,8 @@ class Shelf:
         replaces the earlier copy.
         """
         origin, usual_name = resolve(source, variant)
-        name = usual_name if name is None else name
+        if name is None:
+            name = f"{usual_name}-int4" if int4 else usual_name
         _check_name(name)
         if isinstance(origin, Path) and self.folder.resolve().is_relative_to(origin):
             raise EarmarkError(f"{origin} holds Earmark's own models. Give one model's folder.")
@@ -94,6 +96,7 @@ class Shelf:
                 allow_native_code,
                 variant,
                 frozenset(fetched),
+                int4,
             )
             try:
                 run_job(job, report)

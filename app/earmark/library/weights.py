@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from earmark.errors import EarmarkError
 from earmark.library.layout import WEIGHTS
-from earmark.library.quantize import block_size_for, quantize
+from earmark.library.quantize import block_size_for, quantize, quantize_to_nibbles
 from earmark.library.safetensors import Floats, Tensor
 from earmark.progress import Progress, Report
 
-Precision = Literal["int8", "fp32"]
+Precision = Literal["int4", "int8", "fp32"]
+"""With int4, only the MLPs are: they hold most of the weights, and suffer least."""
 
 # The runtime maps tensors straight from the file. Large ones start on Windows' 64 kB mapping
 # boundary, and the rest on a cache line.
@@ -29,6 +30,7 @@ class Matrix:
     scales: ir.Value | None
     rows: int
     width: int
+    bits: int = 8
 
 
 class Weights:
@@ -70,18 +72,19 @@ class Weights:
             values = self._write(name, runs, ir.DataType.FLOAT, (rows, width))
             return Matrix(values, None, rows, width)
         block = block_size_for(width)
+        bits = 4 if self._precision == "int4" and ".mlp." in name else 8
         scales: list[Floats] = []
 
         def codes() -> Iterator[NDArray[np.uint8]]:
             for run in runs:
-                run_codes, run_scales = quantize(run, block)
+                run_codes, run_scales = (quantize if bits == 8 else quantize_to_nibbles)(run, block)
                 scales.append(run_scales)
                 yield run_codes
 
-        shape = (rows, width // block, block)
+        shape = (rows, width // block, block * bits // 8)
         values = self._write(name, codes(), ir.DataType.UINT8, shape)
         stored_scales = self._write(f"{name}.scales", scales, ir.DataType.FLOAT, shape[:2])
-        return Matrix(values, stored_scales, rows, width)
+        return Matrix(values, stored_scales, rows, width, bits)
 
     def finish(self) -> None:
         """A tensor that the graph has no place for means that the graph is not this model's."""
