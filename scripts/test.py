@@ -22,6 +22,7 @@ TOOLS = {
     "unshare": "util-linux",
     "Xvfb": "xvfb",
     "xdotool": "xdotool",
+    "openbox": "openbox",
     "desktop-file-validate": "desktop-file-utils",
 }
 """For the tests of privacy, and of the built app."""

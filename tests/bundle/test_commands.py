@@ -76,9 +76,8 @@ def test_it_writes_a_review_for_word_and_excel(app, answer):
 def test_it_serves_a_reply(with_model):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    body = {"model": "", "messages": [{"role": "user", "content": "Hello"}], "max_tokens": 8}
+    body = {"model": "any", "messages": [{"role": "user", "content": "Hello"}], "max_tokens": 8}
     headers = {"Content-Type": "application/json", "Authorization": "Bearer key"}
-    body["model"] = with_model.json("models", "list")[0]["name"]
     url = f"http://127.0.0.1:{port}/v1/chat/completions"
     request = urllib.request.Request(url, json.dumps(body).encode(), headers)
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

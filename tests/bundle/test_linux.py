@@ -19,11 +19,11 @@ def output(*command):
 
 
 def eventually(look):
-    for _ in range(600):
+    for _ in range(300):
         if found := look():
             return found
         time.sleep(0.2)
-    pytest.fail("It did not happen in two minutes.")
+    pytest.fail("It did not happen in a minute.")
 
 
 @pytest.fixture(scope="module")
@@ -37,8 +37,14 @@ def display(monkeypatch):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         name = f":{server.stdout.readline().strip()}"
         monkeypatch.setenv("DISPLAY", name)
-        yield name
-        server.terminate()
+        manager = subprocess.Popen(["openbox"])
+        try:
+            eventually(lambda: output("xdotool", "get_num_desktops"))
+            yield name
+        finally:
+            manager.kill()
+            manager.wait()
+            server.terminate()
 
 
 @pytest.fixture
@@ -67,16 +73,19 @@ def files_mapped(pid):
 
 def test_a_second_launch_hands_a_pdf_to_the_window_which_answers(app, window, display):
     path = write_pdf(app.folder / "handed over.pdf", ["The keys are due on Friday."])
-    output("xdotool", "windowunmap", "--sync", shown(window)[0])
+    (first,) = shown(window)
+    eventually(lambda: generator_of(window))
+    output("xdotool", "windowminimize", first)
+    eventually(lambda: not shown(window))
     app.run(path, DISPLAY=display)
-    (first,) = eventually(lambda: shown(window))
+    eventually(lambda: output("xdotool", "getactivewindow").strip() == first)
 
     def chat():
         chats = [app.json("chats", "show", chat["id"]) for chat in app.json("chats", "list")[:1]]
         return next((c for c in chats if c["documents"] == [path.name]), None)
 
     eventually(chat)
-    output("xdotool", "windowfocus", "--sync", first, "type", "When are the keys due?\n")
+    output("xdotool", "type", "When are the keys due?\n")
     (turn,) = eventually(lambda: [turn for turn in chat()["turns"] if turn["text"]])
     assert turn["question"] == "When are the keys due?"
 

@@ -30,6 +30,12 @@ def needs(plugin):
     return pytest.mark.skipif(missing, reason=f"the {plugin} extra is not installed")
 
 
+@pytest.fixture(scope="module")
+def intel():
+    if not trials.find_devices("openvino", bool):
+        pytest.skip("OpenVINO is not installed, or this is not an Intel computer")
+
+
 def divergence(expected, actual):
     p, q = (v - np.logaddexp.reduce(v) for v in (expected.astype(float), actual.astype(float)))
     return np.exp(p) @ (p - q)
@@ -62,7 +68,7 @@ def apart(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-@needs("openvino")
+@pytest.mark.usefixtures("intel")
 def test_openvino_chats_and_rewinds_as_the_cpu_does():
     folder = smollm2().folder
     turns = apart(chat_with_rewind, folder, OPENVINO)
@@ -99,6 +105,7 @@ def test_the_fp16_graph_is_the_same_network(monkeypatch):
     [
         ("qnn", "pip install onnxruntime-qnn"),
         pytest.param("webgpu", "found no hardware", marks=needs("webgpu")),
+        pytest.param("openvino", "found no hardware", marks=needs("openvino")),
     ],
 )
 def test_a_device_that_is_not_there_falls_back_to_the_cpu(device, cause):
@@ -111,7 +118,7 @@ def test_a_device_that_is_not_there_falls_back_to_the_cpu(device, cause):
     assert cause in reply.notices[0]
 
 
-@needs("openvino")
+@pytest.mark.usefixtures("intel")
 @pytest.mark.parametrize(("mishap", "cause"), [("kill", "stopped"), ("suspend", "no answer")])
 def test_a_generator_that_dies_or_hangs_in_mid_reply_goes_on_on_the_cpu(monkeypatch, mishap, cause):
     monkeypatch.setenv("EARMARK_MODELS", str(smollm2().folder.parent))
@@ -134,7 +141,7 @@ def test_a_generator_that_dies_or_hangs_in_mid_reply_goes_on_on_the_cpu(monkeypa
     assert cause in reply.notices[-1]
 
 
-@needs("openvino")
+@pytest.mark.usefixtures("intel")
 def test_a_real_probe_finds_the_mode_and_is_given_only_so_long(monkeypatch):
     model = install_tiny(Paths.locate())
     verdicts = {v.name: v for v in Placement(Paths.locate().probes).verdicts([model], bool)}

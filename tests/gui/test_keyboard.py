@@ -102,3 +102,23 @@ def test_backspace_and_delete_lose_nothing_in_any_pane(user, tmp_path):
     user.click("Undo")
     assert user.transcript() == [("Q", "OK")]
     assert user.window.conversation.attachments == before.attachments
+
+
+def test_enter_in_the_search_opens_its_first_result(user):
+    user.ask("About the harbour")
+    user.menu("New chat")
+    user.ask("About the roof")
+    user.window.search()
+    user.window.sidebar.search.setText("harbour")
+    user.wait(lambda: user.chats() == ["About the harbour"])
+    press(user, Key.Key_Return)
+    assert user.window.conversation.chat.title == "About the harbour"
+
+
+def test_escape_closes_the_pane_from_the_composer_too(user, tmp_path):
+    (tmp_path / "a.txt").write_text("Rent")
+    user.drop(tmp_path / "a.txt")
+    user.page.pane.show_list()
+    user.editor.setFocus()
+    press(user, Key.Key_Escape)
+    assert not user.page.pane.isVisible()

@@ -52,11 +52,13 @@ def test_a_damaged_file_is_explained_in_a_dialog_and_left_alone(qapp, paths, dam
     path.write_bytes(b"not what it should be" * 100)
 
     def read_and_close():
-        dialog = QApplication.activeModalWidget()
-        shown.extend(label.text() for label in dialog.findChildren(QLabel))
-        dialog.reject()
+        if dialog := QApplication.activeModalWidget():
+            watch.stop()
+            shown.extend(label.text() for label in dialog.findChildren(QLabel))
+            dialog.reject()
 
-    QTimer.singleShot(0, read_and_close)
+    watch = QTimer(interval=10, timeout=read_and_close)
+    watch.start()
     with pytest.raises(EarmarkError) as failure:
         open_window([])
     assert str(failure.value) in shown and str(path) in str(failure.value)

@@ -17,7 +17,7 @@ LEASE = (
 def test_a_new_user_installs_asks_rewinds_and_finds_both_branches(launch, monkeypatch, tmp_path):
     real = smollm2()
 
-    def add_without_downloading_again(shelf, source, *, report):
+    def add_without_downloading_again(shelf, source, *, variant, report):
         shutil.copytree(real.folder, shelf.folder / source)
         return shelf.find(source)
 

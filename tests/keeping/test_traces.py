@@ -1,6 +1,7 @@
 """What stays on disk, and who can read it."""
 
 import os
+import subprocess
 import sys
 
 import pytest
@@ -69,3 +70,16 @@ def test_whatever_the_umask_only_the_owner_can_read(memo, home):
         os.umask(before)
     ours = [path for path in home.rglob("*") if "models" not in path.parts]
     assert len(ours) > 8 and [path for path in ours if path.stat().st_mode & 0o077] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the dialog is the system's")
+def test_the_file_dialog_keeps_no_list_of_folders(tmp_path):
+    code = (
+        "from PySide6.QtWidgets import QApplication, QFileDialog; import shiboken6;"
+        "from earmark.gui.dialogs import file_dialog; app = QApplication([]);"
+        "it = file_dialog(None, '', QFileDialog.FileMode.ExistingFile); it.show();"
+        "shiboken6.delete(it)"
+    )
+    places = {"XDG_CONFIG_HOME": str(tmp_path / "config")}
+    subprocess.run([sys.executable, "-c", code], env=os.environ | places, check=True)
+    assert not list(tmp_path.rglob("*.conf"))

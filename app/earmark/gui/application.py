@@ -26,7 +26,7 @@ def run(files: list[Path]) -> int:
     app = QApplication.instance() or QApplication(["earmark"])
     QApplication.setApplicationName("Earmark")
     QApplication.setDesktopFileName("earmark")
-    paths, instance = Paths.locate(), None
+    paths, instance, window = Paths.locate(), None, None
     try:
         instance = Instance(paths)
         if not instance.claim(files):
@@ -45,6 +45,8 @@ def run(files: list[Path]) -> int:
         window.close()
         return status
     except EarmarkError as error:
+        if window:
+            window.hide()
         apply_theme("system")  # whoever started it from an icon has no terminal to read
         Question(None, "Earmark cannot start", str(error)).exec()
         raise

@@ -1,8 +1,9 @@
 """Questions for the user. Each returns at once, and calls back if the answer is yes."""
 
+import os
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt, QUrl
+from PySide6.QtCore import QSettings, Qt, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QPlainTextEdit, QWidget
 
@@ -27,6 +28,7 @@ class Question(QDialog):
         buttons = row(None, self.no, self.yes, margins=(0, 8, 0, 0))
         self.setLayout(column(*words, *extras, buttons, gap=12, margins=(24, 22, 24, 20)))
         self.yes.setVisible(bool(action))
+        self.resize(self.width(), self.heightForWidth(self.width()))
         self.no.setAutoDefault(True)
         self.no.setFocus()
 
@@ -81,6 +83,8 @@ def offer_link(parent: QWidget, url: QUrl) -> None:
 
 
 def file_dialog(parent: QWidget, title: str, mode: QFileDialog.FileMode) -> QFileDialog:
+    # Qt's own dialog would list the folders that were visited in a file that anyone can read.
+    QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, os.devnull)
     dialog = QFileDialog(parent, title)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setFileMode(mode)

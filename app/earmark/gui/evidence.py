@@ -43,7 +43,9 @@ class Evidence(QFrame):
                 parts.append(label(notes, "warning", wrap=True))
         parts += [label(notice, "warning", wrap=True) for notice in reply.notices]
         if reply.tokens.prompt:
-            quiet = filter(None, (summarise_coverage(documents), describe_work(reply)))
+            head, mark, seconds = describe_work(reply).partition("first word")
+            work = head + (mark + seconds).replace(" ", "\N{NO-BREAK SPACE}")
+            quiet = filter(None, (summarise_coverage(documents), work))
             parts.append(label(" · ".join(quiet), "small", wrap=True))
             set_tip(parts[-1], f"Written by {reply.model}, on {reply.device.upper()}")
         self.setLayout(column(*parts, gap=6))

@@ -1,7 +1,6 @@
 """The pane on the right: every document of the chat as a list, or one of them in the viewer."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem
 
 from earmark.chat.reply import Source
@@ -71,12 +70,6 @@ class Pane(QFrame):
             self.viewer.show_source(attachment, source)
         else:
             self._tasks.trouble.emit(f"{source.document} is no longer in this chat.")
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() == Qt.Key.Key_Escape:
-            self.hide()
-        else:
-            super().keyPressEvent(event)
 
     def _opened(self) -> None:
         self.hide()

@@ -3,7 +3,7 @@
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
-from PySide6.QtGui import QColor
+from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
 from earmark.chat.reply import describe_place
@@ -13,7 +13,7 @@ from earmark.gui.theme import colours
 
 FILE, QUESTION, ANSWER, STATUS, SOURCE = range(5)
 _HEADINGS = ("File", "Question", "Answer", "Status", "Source")
-_WIDTHS = {FILE: 130, QUESTION: 150, STATUS: 130, SOURCE: 190}
+_SHARES = {FILE: 0.16, QUESTION: 0.18, STATUS: 0.14, SOURCE: 0.22}  # the answer has the rest
 _LINES = 3
 _TOP = QModelIndex()
 Index = QModelIndex | QPersistentModelIndex
@@ -92,15 +92,19 @@ class ReviewTable(QTableView):
         self.setEditTriggers(edit.DoubleClicked | edit.EditKeyPressed)
         self.verticalHeader().hide()
         # One height for all: measuring thousands of rows would stall the window.
-        self.verticalHeader().setDefaultSectionSize(_LINES * self.fontMetrics().lineSpacing() + 18)
+        self.verticalHeader().setDefaultSectionSize(_LINES * self.fontMetrics().lineSpacing() + 12)
         header = self.horizontalHeader()
         header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
-        header.setMinimumSectionSize(90)
+        header.setMinimumSectionSize(64)
         header.setSectionResizeMode(ANSWER, QHeaderView.ResizeMode.Stretch)
-        for column, width in _WIDTHS.items():
-            self.setColumnWidth(column, width)
         self.clicked.connect(self._open)
         self.activated.connect(self._open)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if event.size().width() != event.oldSize().width():
+            for column, share in _SHARES.items():
+                self.setColumnWidth(column, int(share * event.size().width()))
 
     def _open(self, index: QModelIndex) -> None:
         if index.column() == SOURCE and (row := self._rows.rows[index.row()]).sources:

@@ -4,7 +4,7 @@ import datetime
 from functools import partial
 
 from PySide6.QtCore import QPoint, Qt, QTimer, Signal
-from PySide6.QtGui import QFont
+from PySide6.QtGui import QFont, QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem
 
 from earmark.chat.tree import Summary
@@ -59,6 +59,15 @@ class Sidebar(QFrame):
         conversation.list_changed.connect(self.refresh)
         conversation.opened.connect(self._select)
         self._query()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Down or Enter leads from the search to its first result."""
+        leads_on = event.key() in (Qt.Key.Key_Down, Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if leads_on and self.search.hasFocus() and self._rows:
+            self.list.setCurrentRow(1)  # below its heading
+            self.list.setFocus()
+        else:
+            super().keyPressEvent(event)
 
     def refresh(self) -> None:
         self._soon.start()
