@@ -85,7 +85,8 @@ def test_a_second_launch_hands_a_pdf_to_the_window_which_answers(app, window, di
         return next((c for c in chats if c["documents"] == [path.name]), None)
 
     eventually(chat)
-    output("xdotool", "type", "When are the keys due?\n")
+    output("xdotool", "type", "When are the keys due?")
+    output("xdotool", "key", "Return")
     (turn,) = eventually(lambda: [turn for turn in chat()["turns"] if turn["text"]])
     assert turn["question"] == "When are the keys due?"
 

@@ -12,8 +12,8 @@ from tests.library.folders import edit_json
 from tests.scripted import install_tiny
 
 from earmark import transfer
-from earmark.engine import loading
-from earmark.engine.messages import Job, Launch, Reading, Sampling, Words
+from earmark.engine import host, loading
+from earmark.engine.messages import Finished, Job, Launch, Reading, Sampling, Words
 from earmark.engine.process import EngineProcess
 from earmark.engine.spec import Spec
 from earmark.errors import Cancelled, EarmarkError
@@ -120,3 +120,9 @@ def test_free_memory_caps_the_context_and_the_cap_is_told_in_pages(monkeypatch):
     monkeypatch.setattr(loading, "free_memory", lambda: 400 << 20)
     with pytest.raises(EarmarkError, match="too little free memory"):
         loading.fit_context(qwen, None)
+
+
+def test_quick_words_travel_together_but_the_first_never_waits(monkeypatch):
+    monkeypatch.setattr(host, "_GATHER_SECONDS", 1000)
+    events = [Words("a", (1,)), Words("b", (2,)), Words("c", (3, 4)), Finished("stop")]
+    assert list(host.gathered(events)) == [events[0], Words("bc", (2, 3, 4)), events[-1]]

@@ -104,7 +104,7 @@ class Finder:
             self._told = True
             self._notices.append(
                 "Search is by words alone, as the search model is not installed. "
-                f"`earmark models add {embedder.NAME}` adds search by meaning."
+                f"Add it on the Models page, or with `earmark models add {embedder.NAME}`."
             )
 
 

@@ -116,6 +116,8 @@ def describe_coverage(coverage: Coverage) -> list[str]:
 
 
 def describe_place(source: Source) -> str:
-    """Where a source is: "lease.pdf, page 3, 12.3"."""
+    """Where a source is: "lease.pdf, page 3, §12.3"."""
     page = f"page {source.page}" if source.page else None
-    return ", ".join(filter(None, (source.document, page, source.section)))
+    section = source.section or ""
+    numbered = section[:1].isdigit() and " " not in section
+    return ", ".join(filter(None, (source.document, page, "§" * numbered + section)))

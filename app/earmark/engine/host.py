@@ -1,9 +1,14 @@
 """The generator's process: loads one model and answers its parent until told to close."""
 
+import time
+from collections.abc import Iterable, Iterator
+
 from earmark.engine.loading import load
-from earmark.engine.messages import Job
+from earmark.engine.messages import Event, Job, Words
 from earmark.errors import EarmarkError
 from earmark.processes import Channel
+
+_GATHER_SECONDS = 0.07
 
 
 def serve(channel: Channel) -> None:
@@ -21,7 +26,7 @@ def _answer(channel: Channel) -> None:
         match channel.receive():
             case Job() as job:
                 # While a job runs, the parent sends nothing but "stop".
-                for event in session.run(job, stop=channel.has_message):
+                for event in gathered(session.run(job, stop=channel.has_message)):
                     channel.send(event)
             case list() as pieces:
                 channel.send(tokenizer.encode(pieces))
@@ -29,6 +34,21 @@ def _answer(channel: Channel) -> None:
                 session.settle(stop=lambda: False)
                 channel.send(None)
         session.settle(stop=channel.has_message)
+
+
+def gathered(events: Iterable[Event]) -> Iterator[Event]:
+    """Joins words that come in quick succession: each message takes a core from the model."""
+    held, due = Words("", ()), 0.0
+    for event in events:
+        if isinstance(event, Words):
+            held = Words(held.text + event.text, held.tokens + event.tokens)
+            if time.monotonic() < due:
+                continue
+        if held.tokens:
+            yield held
+            held, due = Words("", ()), time.monotonic() + _GATHER_SECONDS
+        if not isinstance(event, Words):
+            yield event
 
 
 def _explain(error: Exception) -> EarmarkError:
