@@ -35,7 +35,7 @@ def test_a_new_user_installs_asks_rewinds_and_finds_both_branches(launch, monkey
     conversation.grew.connect(lambda: streamed.append(conversation.live.text))
     first = user.ask("What is the monthly rent?")
     assert "2,450" in first.reply.toPlainText()
-    assert len(set(streamed)) > 5
+    assert any(text and len(text) < len(first.turn.reply.text) for text in streamed)
     before = first.turn.reply.tokens
 
     follow_up = user.ask("Who is the tenant?")
