@@ -159,6 +159,13 @@ def test_a_document_that_does_not_fit_is_announced_before_any_question(user, tmp
     assert user.named("Page")[0].text() == "Part 1 of 7"
 
 
+def test_a_source_and_its_pane_name_a_clause_alike(user, script, tmp_path):
+    (path := tmp_path / "terms.txt").write_text(f"12.3 {RENT}", encoding="utf-8")
+    user.drop(path)
+    assert "§12.3" in click_source(user, script)
+    assert user.sees("Found in the document · §12.3")
+
+
 def test_a_source_opens_its_page_with_the_passage_highlighted(user, script, lease):
     user.drop(lease)
     assert click_source(user, script).startswith("Source: lease.pdf, page 2")

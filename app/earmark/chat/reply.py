@@ -117,7 +117,12 @@ def describe_coverage(coverage: Coverage) -> list[str]:
 
 def describe_place(source: Source) -> str:
     """Where a source is: "lease.pdf, page 3, §12.3"."""
+    return ", ".join(filter(None, (source.document, *page_and_section(source))))
+
+
+def page_and_section(source: Source) -> list[str]:
+    """Whichever of the two a source has, as they are shown."""
     page = f"page {source.page}" if source.page else None
     section = source.section or ""
     numbered = section[:1].isdigit() and " " not in section
-    return ", ".join(filter(None, (source.document, page, "§" * numbered + section)))
+    return list(filter(None, (page, "§" * numbered + section)))

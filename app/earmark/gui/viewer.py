@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QAbstractSpinBox, QCheckBox, QFrame, QSpinBox, QStackedWidget
 
-from earmark.chat.reply import Source
+from earmark.chat.reply import Source, page_and_section
 from earmark.chat.tree import Attachment
 from earmark.documents.document import Box, Page
 from earmark.documents.render import Picture, is_pdf, render_page
@@ -74,8 +74,7 @@ class Viewer(QFrame):
     def show_source(self, attachment: Attachment, source: Source) -> None:
         self._open(attachment, source)
         self._actions.hide()
-        place = (source.page and f"page {source.page}", source.section)
-        self._facts.setText(" · ".join(["Found in the document", *map(str, filter(None, place))]))
+        self._facts.setText(" · ".join(["Found in the document", *page_and_section(source)]))
 
     def _make_paging(self) -> QFrame:
         self._number = QSpinBox(minimum=1)
