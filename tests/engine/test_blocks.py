@@ -2,6 +2,7 @@
 
 import errno
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,28 @@ def test_eviction_takes_the_least_recently_used_chain_from_its_end(start, folder
 def test_a_read_larger_than_the_limit_keeps_its_start(start, folder):
     read(start(limit=2 * BLOCK_BYTES))
     assert ends(folder) == [256, 512]
+
+
+def test_a_block_that_is_being_written_does_not_evict_the_start_of_its_chain(start, folder):
+    read(start())
+    (last,) = folder.glob("*-1024-1100.kv")
+    partial = last.rename(f"{last}.1.part")
+    store = BlockStore(folder, 2 * BLOCK_BYTES)
+    store.trim()
+    partial.rename(last)
+    store.trim()
+    assert ends(folder) == [256, 512]
+
+
+def test_a_half_written_block_is_removed_once_its_writer_is_long_gone(start, folder, monkeypatch):
+    read(start())
+    (last,) = folder.glob("*-1024-1100.kv")
+    partial = last.rename(f"{last}.1.part")
+    later = time.time() + 7200
+    monkeypatch.setattr("time.time", lambda: later)
+    BlockStore(folder).trim()
+    assert not partial.exists()
+    assert ends(folder) == [256, 512, 768, 1024]
 
 
 def test_the_default_limit_is_20_gb_or_a_tenth_of_free_space(folder, monkeypatch):

@@ -110,22 +110,26 @@ class BlockStore:
                 os.utime(self.folder / block.name, (used, used))
 
     def trim(self) -> None:
-        """Come down to the limit, least recently used first."""
-        files = self._files()
-        size = sum(status.st_size for status in files.values())
-        excess = size - self._limit_given(size)
+        """Come down to the limit, least recently used first.
 
-        def age(name: str) -> tuple[float, int]:
-            match = _NAME.match(name)
-            return files[name].st_mtime, -int(match[3]) if match else 0
-
-        for name in sorted(files, key=age):
-            unfinished = name.endswith(".part")
-            abandoned = unfinished and files[name].st_ctime < time.time() - _ABANDONED_SECONDS
-            if abandoned or (excess > 0 and not unfinished):
+        A half-written block does not count: it may be the very one to go, and its writer trims
+        again once it is whole.
+        """
+        files, whole = self._files(), {}
+        for name, status in files.items():
+            if match := _NAME.fullmatch(name):
+                whole[name] = (status.st_mtime, -int(match[3]))
+            elif status.st_ctime < time.time() - _ABANDONED_SECONDS:
                 with contextlib.suppress(EarmarkError):
                     self.remove([name])
-                    excess -= files[name].st_size
+        size = sum(files[name].st_size for name in whole)
+        limit = self._limit_given(size)
+        for name in sorted(whole, key=whole.__getitem__):
+            if size <= limit:
+                break
+            with contextlib.suppress(EarmarkError):
+                self.remove([name])
+                size -= files[name].st_size
 
     def remove(self, names: Iterable[str]) -> None:
         for name in filter(_NAME.match, names):
