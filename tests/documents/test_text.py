@@ -73,6 +73,21 @@ def test_typed_clause_numbers_become_places(tmp_path):
     assert sections == ["12.3", "12.3(a)", "12.3(b)", "12.3(b)(i)", "12.3(c)", "12.3"]
 
 
+@pytest.mark.parametrize(
+    ("before", "place"),
+    [
+        (["5. Rent", "It is due monthly.", "6. Early ending"], "6"),
+        (["1. Who is bound"], "1"),
+        (["5. Reserved", "6. Early Ending"], "6"),
+        (["Bring these:", "1. Proof of address", "2. Two months of rent"], None),
+        (["5. Rent", "It is due monthly.", "6. The tenant signs here."], None),
+    ],
+)
+def test_a_numbered_title_covers_the_text_under_it_and_an_item_does_not(tmp_path, before, place):
+    text = "\n\n".join([*before, "Notice is in writing."])
+    assert places(read(write(tmp_path / "a.txt", text)))["Notice is in writing."] == place
+
+
 def test_a_long_paragraph_is_cut_into_passages_at_sentence_ends(tmp_path):
     (page,) = read(write(tmp_path / "a.txt", "The rent is due monthly. " * 400)).pages
     assert all(p.end - p.start <= LONGEST_PASSAGE for p in page.passages)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from earmark.documents.pages import Block, one_line
 
 _LONGEST_HEADING = 80
+_MOST_TITLE_WORDS = 8
 _NAMED = r"(?i:article|section|clause|schedule|annex|appendix|exhibit|§) ?(?:\d[\d.]*|[IVXLC]+\b)"
 # A capital must follow a bare number, or "2.5 million" would be a clause.
 _CLAUSE = re.compile(
@@ -30,12 +31,14 @@ class Outline:
         self._clause: str | None = None
         self._items: list[tuple[str, str]] = []
         self._pages_since = 0
+        self._in_list = False
+        """Whether the last paragraph had a plain number."""
 
     def heading(self, text: str) -> Block:
         if title := one_line(text):
             match = _CLAUSE.match(title)
             self._clause = _number(match) if match else None
-            self._items = []
+            self._items, self._in_list = [], False
             if len(title) > _LONGEST_HEADING:
                 title = title[: _LONGEST_HEADING - 1].rstrip() + "…"
             self.section = self._heading = title
@@ -44,13 +47,15 @@ class Outline:
     def paragraph(self, text: str) -> Block:
         """A paragraph whose number, if it has one, was typed."""
         match = _CLAUSE.match(text)
+        if match and (number := _number(match)):
+            return self.clause(text, number)
+        if text.strip():
+            self._in_list = False
         if match is None:
             return Block(text, self.section)
-        if match["item"]:
-            self._enter(match["item"])
-            items = "".join(item for _, item in self._items)
-            return Block(text, self._clause + items if self._clause else self.section)
-        return self.clause(text, _number(match) or "")
+        self._enter(match["item"])
+        items = "".join(item for _, item in self._items)
+        return Block(text, self._clause + items if self._clause else self.section)
 
     def placed(self, text: str) -> str | None:
         """The section of text from a laid-out page, where a row of figures is no clause."""
@@ -59,13 +64,13 @@ class Outline:
     def clause(self, text: str, number: str) -> Block:
         """A paragraph whose full number is known, such as "12.3(b)"."""
         self._clause, self._items, self._pages_since = number, [], 0
+        follows_an_item, self._in_list = self._in_list, number.isalnum()
         if not number.isalnum():
             self.section = number
             return Block(text, number)
         # Many lists have an item 2, and only a title such as "2. Rent" covers what follows it.
         self._clause = f"{self._heading}, {number}" if self._heading else number
-        is_title = len(text) < _LONGEST_HEADING and (text.istitle() or text.isupper())
-        self.section = self._clause if is_title else self._heading
+        self.section = self._clause if _is_title(text, follows_an_item) else self._heading
         return Block(text, self._clause)
 
     def turn_page(self) -> None:
@@ -77,9 +82,9 @@ class Outline:
     @contextlib.contextmanager
     def aside(self) -> Iterator[None]:
         """For a note, text box or table, whose numbers say nothing of the text after it."""
-        before = self.section, self._heading, self._clause, self._items.copy()
+        before = self.section, self._heading, self._clause, self._items.copy(), self._in_list
         yield
-        self.section, self._heading, self._clause, self._items = before
+        self.section, self._heading, self._clause, self._items, self._in_list = before
 
     def _enter(self, item: str) -> None:
         mark = item[1:-1]
@@ -91,6 +96,15 @@ class Outline:
         if kind in kinds:
             del self._items[kinds.index(kind) :]
         self._items.append((kind, item))
+
+
+def _is_title(text: str, follows_an_item: bool) -> bool:
+    """In sentence case, a title differs from an item of a list only in having text before it."""
+    if len(text) >= _LONGEST_HEADING:
+        return False
+    words = text.split()[1:]
+    is_phrase = 0 < len(words) <= _MOST_TITLE_WORDS and words[-1][-1] not in ".,;!"
+    return text.istitle() or text.isupper() or (is_phrase and not follows_an_item)
 
 
 def _number(match: re.Match[str]) -> str | None:
