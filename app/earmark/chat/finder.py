@@ -12,6 +12,7 @@ from earmark.chat.tree import Attachment, Turn
 from earmark.library import embedder
 from earmark.search import choice
 from earmark.search.embedder import Tick
+from earmark.search.headings import with_headings
 from earmark.search.query import Query, understand
 from earmark.search.searcher import Entry, Hit, Searcher, Steps
 
@@ -56,6 +57,8 @@ class Finder:
         query = understand(question, earlier, (attachment.name for attachment in attachments))
         self._note_if_by_words()
         found = yield from self._find(attachments, layout.names("passages"), query, tick)
+        named = {attachment.name: attachment for attachment in attachments}
+        found = with_headings(found, lambda name: self._store.attachments.document(named[name]))
         hits = found[: prompter.fitting(layout, question, as_sources(found))]
         if len(hits) < len(found) and not query.wants_overview:
             self._notices.append(

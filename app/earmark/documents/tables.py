@@ -73,7 +73,7 @@ def row_blocks(
             below = [other.values for _, other in filled[position + 1 : position + _LOOK_AHEAD]]
             lower = bool(upper) and values[0] in ("", upper[0])
             marked = first and headed and bool(below)
-            starts = marked or _are_headings(values, below, likely=lower or (first and likely))
+            starts = marked or are_headings(values, below, likely=lower or (first and likely))
             first = False
         if starts:
             headings = _headings(values, headings if upper else [])
@@ -112,7 +112,7 @@ def _is_amount(value: str) -> bool:
     return bool(_FIGURE.fullmatch(value)) and not _PERIOD.fullmatch(value)
 
 
-def _are_headings(
+def are_headings(
     values: Sequence[str | None], below: Sequence[Sequence[str | None]], *, likely: bool
 ) -> bool:
     named = {column: value for column, value in enumerate(values) if value}
