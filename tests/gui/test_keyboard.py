@@ -1,6 +1,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAccessible, QInputMethodEvent
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QSpacerItem, QWidgetItem
+from shiboken6 import getAllValidWrappers
 
 from earmark.gui.controls import in_reading_order
 
@@ -122,3 +123,12 @@ def test_escape_closes_the_pane_from_the_composer_too(user, tmp_path):
     user.editor.setFocus()
     press(user, Key.Key_Escape)
     assert not user.page.pane.isVisible()
+
+
+def test_tab_leaves_python_no_hold_on_what_a_layout_may_free(user):
+    user.ask("Q")
+    user.qtbot.keyClick(user.editor, Qt.Key.Key_Tab)
+    assert not user.editor.hasFocus()
+    user.click("Rewind", user.turn(1))
+    held = [each for each in getAllValidWrappers() if isinstance(each, QWidgetItem | QSpacerItem)]
+    assert len(held) == 0

@@ -221,9 +221,9 @@ def discard(widget: QWidget) -> None:
 
 
 def empty(layout: QLayout) -> None:
-    while item := layout.takeAt(0):
-        if widget := item.widget():
-            discard(widget)
+    """For a layout that holds only widgets."""
+    for widget in list(_laid_out(layout)):
+        discard(widget)
 
 
 def in_reading_order(widget: QWidget) -> Iterator[QWidget]:
@@ -244,11 +244,16 @@ def in_reading_order(widget: QWidget) -> Iterator[QWidget]:
 
 
 def _laid_out(layout: QLayout) -> Iterator[QWidget]:
-    for item in filter(None, map(layout.itemAt, range(layout.count()))):
-        if widget := item.widget():
-            yield widget
-        elif (inner := item.layout()) is not None:
-            yield from _laid_out(inner)
+    """Without `itemAt`: PySide keeps its wrapper of an item that Qt has freed, takes the next
+    object at that address for it, and crashes.
+    """
+    direct = Qt.FindChildOption.FindDirectChildrenOnly
+    owner = layout.parentWidget()
+    parts: list[QWidget | QLayout] = [*layout.findChildren(QLayout, options=direct)]
+    parts += owner.findChildren(QWidget, options=direct) if owner else []
+    places = {layout.indexOf(part): part for part in parts}
+    for part in filter(None, map(places.get, range(layout.count()))):
+        yield from _laid_out(part) if isinstance(part, QLayout) else [part]
 
 
 def _fill(
