@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from earmark.documents.document import Document
 from earmark.documents.tables import are_headings
-from earmark.search.pieces import Piece
+from earmark.search.pieces import Piece, numbered_passages
 from earmark.search.searcher import Hit
 
 _ROWS_LOOKED_AT = 10
@@ -23,8 +23,8 @@ def with_headings(hits: Sequence[Hit], load: Callable[[str], Document]) -> list[
     for hit in hits:
         above = headings.get(hit.document, {}).get(hit.piece.passage)
         for piece in filter(None, (hit.piece, above)):
-            place = (hit.document, piece.page, piece.start)
-            given.setdefault(place, Hit(hit.document, piece, hit.score))
+            quoted = Hit(hit.document, piece, hit.score)
+            given.setdefault(quoted.place, quoted)
     return list(given.values())
 
 
@@ -32,19 +32,17 @@ def _headings_by_row(document: Document) -> dict[int, Piece]:
     """Rows are known by their numbers among the document's passages."""
     found: dict[int, Piece] = {}
     headings: Piece | None = None
-    before = 0
-    for page in document.pages:
-        rows = [page.text[part.start : part.end].split("\t") for part in page.passages]
-        for index, (part, row) in enumerate(zip(page.passages, rows, strict=True)):
+    for page, passages in numbered_passages(document):
+        rows = [page.text[part.start : part.end].split("\t") for part in passages.values()]
+        for index, (number, part) in enumerate(passages.items()):
+            row = rows[index]
             if len(row) == 1:
                 if not _is_furniture(rows, index):
                     headings = None
             elif _heads_a_table(rows, index):
-                text = "\t".join(row)
-                headings = Piece(before + index, page.number, part.section, part.start, text)
+                headings = Piece(number, page.number, part.section, part.start, "\t".join(row))
             elif headings and len(row) == headings.text.count("\t") + 1:
-                found[before + index] = headings
-        before += len(rows) or 1  # as `pieces.cut` counts a page without passages
+                found[number] = headings
     return found
 
 

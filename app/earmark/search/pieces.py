@@ -1,10 +1,11 @@
 """Cuts a document into the pieces that are searched, quoted to the model and cited."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from earmark.documents.document import Document, Passage
+from earmark.documents.document import Document, Page, Passage
 
 _SHORTEST, _LONGEST = 25, 420
 _END = re.compile(r"(?:[.!?][\"'”’)\]]*(?:\[[^\]\n]{1,20}\])*\s+|[。！？][」』”）]*\s*)(?![a-z])")
@@ -32,12 +33,18 @@ class Piece:
 
 
 def cut(document: Document) -> Iterator[Piece]:
-    number = 0
-    for page in document.pages:
-        for passage in page.passages or (Passage(0, len(page.text)),):
+    for page, passages in numbered_passages(document):
+        for number, passage in passages.items():
             for start, end in sentences(page.text, passage.start, passage.end):
                 yield Piece(number, page.number, passage.section, start, page.text[start:end])
-            number += 1
+
+
+def numbered_passages(document: Document) -> Iterator[tuple[Page, dict[int, Passage]]]:
+    """Each page with its passages, by the numbers that their pieces have."""
+    numbers = itertools.count()
+    for page in document.pages:
+        passages = page.passages or (Passage(0, len(page.text)),)
+        yield page, {next(numbers): passage for passage in passages}
 
 
 def sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -46,6 +46,11 @@ class Hit:
     piece: Piece
     score: float
 
+    @property
+    def place(self) -> tuple[str, int | None, int]:
+        """The same for one piece of one document, whatever its score."""
+        return self.document, self.piece.page, self.piece.start
+
 
 @dataclass(frozen=True)
 class Found:

@@ -39,7 +39,7 @@ def supporting(
     """Best first. `quoted` stood beside the question, best first; `rarity` weighs each term."""
     weights = {stem(term): weight for term, weight in rarity.items()}
     asked = stems(question)
-    hits = {(hit.document, hit.piece.page, hit.piece.start): hit for hit in (*quoted, *candidates)}
+    hits = {hit.place: hit for hit in (*quoted, *candidates)}
     pool = [(hit, stems(f"{hit.piece.section or ''} {hit.piece.text}")) for hit in hits.values()]
 
     def share(held: set[str], words: set[str]) -> float:
