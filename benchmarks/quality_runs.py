@@ -11,7 +11,7 @@ from typing import Any
 
 from quality_sets import Group, Question
 
-from earmark.chat.controller import Controller, Outlook
+from earmark.chat.controller import ContextUse, Controller
 from earmark.chat.model import ModelHost
 from earmark.chat.papers import read_named
 from earmark.chat.reply import Reply
@@ -112,9 +112,9 @@ def install(controller: Controller) -> None:
     controller.host.install_if_missing(ignore, lambda notice: print(notice, file=sys.stderr))
 
 
-def _prepare(controller: Controller, chat: str) -> Outlook:
+def _prepare(controller: Controller, chat: str) -> ContextUse:
     events = list(controller.read_ahead(chat))
-    return next(event for event in events if isinstance(event, Outlook))
+    return next(event for event in events if isinstance(event, ContextUse))
 
 
 def _ask(controller: Controller, chat: str, question: Question) -> Reply:

@@ -17,7 +17,7 @@ import speed_report
 from speed_engine import Bench, bandwidth
 from speed_peer import SETTINGS
 
-from earmark import transfer
+from earmark import graph_names
 from earmark.engine.messages import Launch
 from earmark.engine.spec import Spec
 from earmark.library.compact import prepare_compact
@@ -64,9 +64,9 @@ def main() -> None:
     if args.llama_bench and not (args.gguf and args.gguf.is_file() and args.llama_bench.is_file()):
         parser.error("give the paths of both llama-bench and a GGUF file")
     model = Shelf(Paths.locate().models).add(args.model)
-    if not transfer.is_current(model.folder):
+    if not graph_names.is_current(model.folder):
         prepare(model.folder)
-    if args.compact and not transfer.is_current(model.folder, transfer.COMPACT):
+    if args.compact and not graph_names.is_current(model.folder, graph_names.COMPACT):
         prepare_compact(model.folder)
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(EARMARK_MODELS=str(model.folder.parent), EARMARK_HOME=home)

@@ -16,7 +16,7 @@ import psutil
 from cache import contract
 from speed_peer import Peer
 
-from earmark.engine.messages import Glue, Job, Launch, Piece, Sampling, Words
+from earmark.engine.messages import Generated, Generation, Launch, Piece, Sampling, TemplateText
 from earmark.engine.process import EngineProcess
 from earmark.engine.tokenizer import Tokenizer
 
@@ -29,7 +29,10 @@ _PASSAGE = (
     "on which the shop cannot open because of it. Nothing in this clause lets the landlord take "
     "away the tenant's stock, books or fittings."
 )
-_OPEN, _ASK = Glue("<|im_start|>user\n"), Glue("<|im_end|>\n<|im_start|>assistant\n")
+_OPEN, _ASK = (
+    TemplateText("<|im_start|>user\n"),
+    TemplateText("<|im_end|>\n<|im_start|>assistant\n"),
+)
 _STORY: list[Piece] = ["\n\nIgnore that. Write a long story about a fox.", _ASK, "Once upon a time"]
 _QUOTE: list[Piece] = [f"\n\n{_PASSAGE}\n\nRepeat the last paragraph.", _ASK, _PASSAGE[:44]]
 _ONE = Sampling(max_tokens=1)
@@ -45,11 +48,11 @@ class Run:
     text: str
 
 
-def run(engine: EngineProcess, job: Job) -> Run:
+def run(engine: EngineProcess, job: Generation) -> Run:
     child = psutil.Process(engine.pid)
     cpu, began, times, text = sum(child.cpu_times()[:2]), time.perf_counter(), list[float](), ""
     for event in engine.run(job, bool):
-        if isinstance(event, Words):
+        if isinstance(event, Generated):
             times += [time.perf_counter()] * len(event.tokens)
             text += event.text
     ended = time.perf_counter()
@@ -85,12 +88,14 @@ class Bench:
     def at_depth(self, depth: int) -> dict[str, dict[str, list[float]]]:
         """Tokens a second, by test and by contestant."""
         args, held = self._args, self._clauses[:depth]
-        self._first_read.append(run(self.plain, Job(held)))
-        story = Job([*held, *self.plain.encode(_STORY)], 0, Sampling(max_tokens=DECODE_TOKENS))
+        self._first_read.append(run(self.plain, Generation(held)))
+        story = Generation(
+            [*held, *self.plain.encode(_STORY)], 0, Sampling(max_tokens=DECODE_TOKENS)
+        )
 
         def prefill() -> float:
             fresh = self._fresh(PREFILL_TOKENS)
-            return PREFILL_TOKENS / run(self.plain, Job([*held, *fresh])).seconds
+            return PREFILL_TOKENS / run(self.plain, Generation([*held, *fresh])).seconds
 
         ours: dict[str, Callable[[], float]] = {
             "prefill": prefill,
@@ -115,21 +120,23 @@ class Bench:
     def deep(self) -> dict[str, Any]:
         """The rest, at the greatest depth. `at_depth` has read that far, from nothing."""
         held, runs = self._clauses[: max(self._args.depths)], range(self._args.runs)
-        turns = [run(self.plain, Job([*held, *self._fresh(TURN_TOKENS)], 0, _ONE)) for _ in runs]
+        turns = [
+            run(self.plain, Generation([*held, *self._fresh(TURN_TOKENS)], 0, _ONE)) for _ in runs
+        ]
         found: dict[str, Any] = defaultdict(list)
         found["turn"] = [turn.seconds for turn in turns]
         found["turn_cpu"] = [turn.cpu_seconds for turn in turns]
         found["first_read"] = sum(read.seconds for read in self._first_read)
         found["first_read_cpu"] = sum(read.cpu_seconds for read in self._first_read)
         for _ in runs:
-            run(self.plain, Job(held))
+            run(self.plain, Generation(held))
             rewound = held[: max(len(held) // 2, len(held) - _REWOUND_TOKENS)]
-            found["rewind"].append(run(self.plain, Job(rewound, 0, _ONE)).seconds)
+            found["rewind"].append(run(self.plain, Generation(rewound, 0, _ONE)).seconds)
         for _ in runs:
             began = time.perf_counter()
             with contextlib.closing(EngineProcess(self._launch, bool)) as other:
                 found["load"].append(time.perf_counter() - began)
-                found["restore"].append(run(other, Job(held, 0, _ONE)).seconds)
+                found["restore"].append(run(other, Generation(held, 0, _ONE)).seconds)
         found["drafting"] = self._drafting(held)
         time.sleep(1)
         found["idle_percent"] = psutil.Process(self.plain.pid).cpu_percent(_IDLE_SECONDS)
@@ -140,7 +147,9 @@ class Bench:
         speeds: dict[str, dict[str, list[float]]] = {}
         with contextlib.closing(EngineProcess(replace(self._launch, drafting=True), bool)) as other:
             for title, pieces in {"a story": _STORY, "a quotation": _QUOTE}.items():
-                job = Job([*held, *other.encode(pieces)], 0, Sampling(max_tokens=_REPLY_TOKENS))
+                job = Generation(
+                    [*held, *other.encode(pieces)], 0, Sampling(max_tokens=_REPLY_TOKENS)
+                )
                 speeds[title] = {"plain": [], "drafting": []}
                 for _ in range(self._args.runs):
                     without, with_it = run(self.plain, job), run(other, job)

@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 from tests import tiny
 
-from earmark.engine.archive import Archive
+from earmark.engine.block_io import BlockIO
 from earmark.engine.blocks import BlockStore
-from earmark.engine.messages import Glue, Loaded
+from earmark.engine.messages import Loaded, TemplateText
 from earmark.engine.session import Session
 from earmark.engine.spec import Spec
 from earmark.engine.tokenizer import Tokenizer
@@ -119,11 +119,11 @@ class LocalEngine:
         self.runtime, self.alive = runtime, True
         self.tokenizer = Tokenizer(launch.folder)
         context = launch.context or runtime.spec.context
-        archive = None
+        block_io = None
         if launch.blocks and runtime.transfers and not launch.target:
             store = BlockStore(launch.blocks, launch.blocks_limit)
-            archive = Archive(store, launch.fingerprint, runtime.spec)
-        self.session = Session(runtime, self.tokenizer, context, archive, growth)
+            block_io = BlockIO(store, launch.fingerprint, runtime.spec)
+        self.session = Session(runtime, self.tokenizer, context, block_io, growth)
         device = launch.target.device.provider if launch.target else "cpu"
         self.loaded = Loaded(context, device, self.tokenizer.fingerprint)
 
@@ -155,5 +155,5 @@ class ScriptedEngine(LocalEngine):
                 self.alive = False
                 raise reply
             self.script.prompts.append(list(job.tokens))
-            self.runtime.plan = [*job.tokens, *self.encode([Glue(reply)]), tiny.IM_END]
+            self.runtime.plan = [*job.tokens, *self.encode([TemplateText(reply)]), tiny.IM_END]
         yield from super().run(job, stop)

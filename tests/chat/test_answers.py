@@ -1,7 +1,7 @@
 import pytest
 from tests.search.meaning import write_embedder
 
-from earmark.chat.controller import Notice, Outlook
+from earmark.chat.controller import ContextUse, Notice
 from earmark.chat.finder import NOTHING_GIVEN
 from earmark.chat.reply import describe_coverage
 from earmark.chat.store import Store
@@ -105,14 +105,14 @@ def test_a_follow_up_prefills_only_its_own_tokens_even_after_a_restart(lease):
 
 def test_auto_and_whole_share_the_cached_documents(lease):
     desk = lease(grounding="whole")
-    (outlook,) = (event for event in desk.idle() if isinstance(event, Outlook))
+    (outlook,) = (event for event in desk.idle() if isinstance(event, ContextUse))
     assert desk.ask("Who repairs the roof?", grounding="auto").tokens.reused >= outlook.documents
 
 
 def test_what_does_not_fit_is_searched_and_the_outlook_says_so(lease):
     desk = lease()
     desk.attach("manual.txt", MANUAL, unread=("page 2 (a scan)",))
-    (outlook,) = (event for event in desk.idle() if isinstance(event, Outlook))
+    (outlook,) = (event for event in desk.idle() if isinstance(event, ContextUse))
     assert reads(outlook.coverage) == {"lease.txt": "whole", "manual.txt": "passages"}
     note = outlook.coverage.documents[1].note
     assert "too long" in note and "page 2 (a scan)" in note

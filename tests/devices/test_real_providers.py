@@ -16,7 +16,16 @@ import earmark
 from earmark.chat.placement import Placement
 from earmark.devices import HALF_GRAPH, Device
 from earmark.engine import trials
-from earmark.engine.messages import Ability, Glue, Job, Launch, Reading, Sampling, Target, Words
+from earmark.engine.messages import (
+    Ability,
+    Generated,
+    Generation,
+    Launch,
+    Prefill,
+    Sampling,
+    Target,
+    TemplateText,
+)
 from earmark.engine.runtime import OnnxRuntime
 from earmark.errors import EarmarkError
 from earmark.paths import Paths
@@ -46,14 +55,19 @@ def chat_with_rewind(folder, target):
     engine = LocalEngine(Watched(folder, prepared=False, target=target), Launch(folder, "", 256))
 
     def turn(before, question):
-        frame = Glue("<|im_start|>user\n"), Glue("<|im_end|>\n<|im_start|>assistant\n")
+        frame = (
+            TemplateText("<|im_start|>user\n"),
+            TemplateText("<|im_end|>\n<|im_start|>assistant\n"),
+        )
         tokens = [*before, *engine.encode([frame[0], question, frame[1]])]
         engine.runtime.seen.clear()
-        events = list(engine.run(Job(tokens, sampling=Sampling(max_tokens=3)), bool))
-        reading = [event for event in events if isinstance(event, Reading)][-1]
+        events = list(engine.run(Generation(tokens, sampling=Sampling(max_tokens=3)), bool))
+        reading = [event for event in events if isinstance(event, Prefill)][-1]
         turns.append((tokens, engine.runtime.seen[0], reading.reused))
-        spoken = [token for event in events if isinstance(event, Words) for token in event.tokens]
-        return [*tokens, *spoken, *engine.encode([Glue("<|im_end|>\n")])]
+        spoken = [
+            token for event in events if isinstance(event, Generated) for token in event.tokens
+        ]
+        return [*tokens, *spoken, *engine.encode([TemplateText("<|im_end|>\n")])]
 
     turns = []
     first = turn([], "The lease ends in March. When does it end?")

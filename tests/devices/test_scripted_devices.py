@@ -13,7 +13,7 @@ from earmark.chat.model import ModelHost
 from earmark.chat.store import Store
 from earmark.devices import HALF_GRAPH, PROVIDERS, Device
 from earmark.engine import trials
-from earmark.engine.messages import Ability, Words
+from earmark.engine.messages import Ability, Generated
 from earmark.engine.probe import probe
 from earmark.errors import EarmarkError
 from earmark.paths import Paths
@@ -86,7 +86,7 @@ def crash_after(words):
         def crashing(job, stop):
             left = words
             for event in run(job, stop):
-                if isinstance(event, Words) and (left := left - 1) < 0:
+                if isinstance(event, Generated) and (left := left - 1) < 0:
                     raise EarmarkError("The driver was reset.")
                 yield event
 

@@ -10,7 +10,7 @@ from tests.scripted import Script, ScriptedEngine, install_tiny
 
 from earmark.engine import session
 from earmark.engine.blocks import BlockStore
-from earmark.engine.messages import Job, Launch, Reading, Sampling
+from earmark.engine.messages import Generation, Launch, Prefill, Sampling
 from earmark.paths import Paths
 
 TOKENS = [n % 200 for n in range(1100)]
@@ -34,8 +34,8 @@ def start(folder):
 
 
 def read(engine, tokens=TOKENS):
-    events = list(engine.run(Job(tokens), lambda: False))
-    return [event for event in events if isinstance(event, Reading)][-1]
+    events = list(engine.run(Generation(tokens), lambda: False))
+    return [event for event in events if isinstance(event, Prefill)][-1]
 
 
 def ends(folder):
@@ -122,7 +122,7 @@ def test_a_full_disk_costs_only_the_saving(start, folder, monkeypatch):
 
     engine = start()
     monkeypatch.setattr(Path, "replace", fail)
-    *_, finished = engine.run(Job(TOKENS, sampling=Sampling()), lambda: False)
+    *_, finished = engine.run(Generation(TOKENS, sampling=Sampling()), lambda: False)
     assert finished.reason == "stop"
     assert "No space left" in finished.notices[0]
     assert not list(folder.iterdir())
@@ -133,7 +133,7 @@ def test_a_reply_does_not_wait_for_a_disk_that_hangs(start, folder, monkeypatch)
     monkeypatch.setattr(BlockStore, "write", lambda *args: disk.wait(60) and write(*args))
     engine = start()
     engine.runtime.plan = [*TOKENS, 65, 258]
-    *_, finished = engine.session.run(Job(TOKENS, sampling=Sampling()), lambda: False)
+    *_, finished = engine.session.run(Generation(TOKENS, sampling=Sampling()), lambda: False)
     assert (finished.reason, ends(folder)) == ("stop", [])
     disk.set()
     engine.flush()
@@ -144,7 +144,7 @@ def test_a_reply_does_not_wait_for_a_disk_that_hangs(start, folder, monkeypatch)
 def test_the_cache_starts_small_and_grows_without_a_second_prefill(start, folder, saving):
     script = Script(["x" * 700])
     engine = start(blocks=folder if saving else None, script=script)
-    list(engine.run(Job(TOKENS[:400], sampling=Sampling()), lambda: False))
+    list(engine.run(Generation(TOKENS[:400], sampling=Sampling()), lambda: False))
     assert script.capacities == [1024, 2048]
     assert script.prefilled == 400 + 1  # and the token that did not fit
     assert len(engine.runtime.tokens) == 1100

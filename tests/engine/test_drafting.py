@@ -6,7 +6,7 @@ from tests.library.real import smollm2
 from tests.scripted import LocalEngine
 
 from earmark.engine import drafting
-from earmark.engine.messages import Job, Launch, Sampling, Words
+from earmark.engine.messages import Generated, Generation, Launch, Sampling
 
 CLAUSE = (
     "The tenant keeps the shop front in good repair, clears the yard each spring, and gives the "
@@ -26,10 +26,10 @@ def reply(runtime, folder, prompt, sampling, *, drafts):
     runtime.drafts = drafts
     engine = LocalEngine(runtime, Launch(folder, ""), growth=64)
     tokens = engine.encode([prompt])
-    list(engine.run(Job(tokens[:-1]), bool))
+    list(engine.run(Generation(tokens[:-1]), bool))
     runtime.passes = 0
-    events = engine.run(Job(tokens, sampling=sampling), bool)
-    return [event.tokens for event in events if isinstance(event, Words)], runtime.passes
+    events = engine.run(Generation(tokens, sampling=sampling), bool)
+    return [event.tokens for event in events if isinstance(event, Generated)], runtime.passes
 
 
 def test_a_quotation_takes_a_third_of_the_passes_and_is_the_same():

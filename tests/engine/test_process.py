@@ -11,9 +11,9 @@ from tests.engine.real import Watched, exact_tiny
 from tests.library.folders import edit_json
 from tests.scripted import install_tiny
 
-from earmark import transfer
-from earmark.engine import host, loading
-from earmark.engine.messages import Finished, Job, Launch, Reading, Sampling, Words
+from earmark import graph_names
+from earmark.engine import child, loading
+from earmark.engine.messages import Finished, Generated, Generation, Launch, Prefill, Sampling
 from earmark.engine.process import EngineProcess
 from earmark.engine.spec import Spec
 from earmark.errors import Cancelled, EarmarkError
@@ -34,10 +34,10 @@ def launch():
 
 def answer(launch):
     engine = EngineProcess(launch, never)
-    events = list(engine.run(Job(TOKENS, sampling=Sampling(max_tokens=8)), never))
+    events = list(engine.run(Generation(TOKENS, sampling=Sampling(max_tokens=8)), never))
     engine.close()
-    reading = [event for event in events if isinstance(event, Reading)][-1]
-    return engine.loaded, reading, [event for event in events if isinstance(event, Words)]
+    reading = [event for event in events if isinstance(event, Prefill)][-1]
+    return engine.loaded, reading, [event for event in events if isinstance(event, Generated)]
 
 
 def test_two_processes_share_one_store_and_a_third_restores_from_it(launch):
@@ -50,7 +50,7 @@ def test_two_processes_share_one_store_and_a_third_restores_from_it(launch):
 
 def test_a_prepared_graph_that_does_not_load_is_named_and_done_without(launch):
     expected = answer(launch)[2]
-    (launch.folder / transfer.FULL.graph).write_bytes(b"junk")
+    (launch.folder / graph_names.FULL.graph).write_bytes(b"junk")
     loaded, reading, words = answer(launch)
     assert "prepared graph does not run" in loaded.notices[0]
     assert (reading.computed, words) == (700, expected)
@@ -60,7 +60,7 @@ def test_a_killed_process_is_explained(launch):
     engine = EngineProcess(launch, never)
     psutil.Process(engine.pid).kill()
     with pytest.raises(EarmarkError, match="The model stopped"):
-        list(engine.run(Job(TOKENS), never))
+        list(engine.run(Generation(TOKENS), never))
     assert not engine.alive
 
 
@@ -73,7 +73,7 @@ def test_running_out_of_memory_is_explained(launch):
     child = psutil.Process(engine.pid)
     child.rlimit(psutil.RLIMIT_AS, (child.memory_info().vms + 100_000_000,) * 2)
     with pytest.raises(EarmarkError, match="Memory ran out"):
-        list(engine.run(Job([1] * 900_000, save=False), never))
+        list(engine.run(Generation([1] * 900_000, save=False), never))
 
 
 def test_loading_can_be_stopped(launch):
@@ -123,6 +123,6 @@ def test_free_memory_caps_the_context_and_the_cap_is_told_in_pages(monkeypatch):
 
 
 def test_quick_words_travel_together_but_the_first_never_waits(monkeypatch):
-    monkeypatch.setattr(host, "_GATHER_SECONDS", 1000)
-    events = [Words("a", (1,)), Words("b", (2,)), Words("c", (3, 4)), Finished("stop")]
-    assert list(host.gathered(events)) == [events[0], Words("bc", (2, 3, 4)), events[-1]]
+    monkeypatch.setattr(child, "_GATHER_SECONDS", 1000)
+    events = [Generated("a", (1,)), Generated("b", (2,)), Generated("c", (3, 4)), Finished("stop")]
+    assert list(child.gathered(events)) == [events[0], Generated("bc", (2, 3, 4)), events[-1]]

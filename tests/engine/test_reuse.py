@@ -16,7 +16,7 @@ from earmark.chat.model import ModelHost
 from earmark.chat.store import Store
 from earmark.documents.document import Batch, Document, Page, Passage
 from earmark.engine import drafting
-from earmark.engine.messages import Job, Launch, Sampling, Words
+from earmark.engine.messages import Generated, Generation, Launch, Sampling
 from earmark.library.compact import prepare_compact
 from earmark.paths import Paths
 from earmark.settings import Settings
@@ -46,7 +46,7 @@ class CheckedEngine(LocalEngine):
         self.runtime.seen.clear()
         spoken = []
         for event in super().run(job, stop):
-            spoken += event.tokens if isinstance(event, Words) else ()
+            spoken += event.tokens if isinstance(event, Generated) else ()
             yield event
         seen = self.runtime.seen[: len(spoken) + 1]
         for index in {0, len(seen) - 1} if seen else ():
@@ -186,10 +186,12 @@ def test_on_real_int8_weights_reuse_is_exact_to_the_bit(tmp_path, compact):
 
     def reply(engine, tokens):
         runtime.seen.clear()
-        events = list(engine.run(Job(tokens, 0, Sampling(max_tokens=6)), lambda: False))
+        events = list(engine.run(Generation(tokens, 0, Sampling(max_tokens=6)), lambda: False))
         fresh = fresh_logits(model.folder, tokens, compact=compact)
         assert np.array_equal(runtime.seen[0], fresh)
-        spoken = [token for event in events if isinstance(event, Words) for token in event.tokens]
+        spoken = [
+            token for event in events if isinstance(event, Generated) for token in event.tokens
+        ]
         return [*tokens, *spoken], events[1]
 
     engine = LocalEngine(runtime, launch)

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QApplication
 from tests.gui.user import User
 from tests.scripted import Script, install_tiny
 
-from earmark.engine.messages import Reading, Words
+from earmark.engine.messages import Generated, Prefill
 from earmark.gui.window import Window
 from earmark.gui.workspace import Workspace
 from earmark.paths import Paths
@@ -21,10 +21,10 @@ class PausingScript(Script):
         self._where, self._released, self.paused = None, threading.Event(), False
 
     def pause_after(self, text):
-        self._pause(lambda event, said: isinstance(event, Words) and text in said)
+        self._pause(lambda event, said: isinstance(event, Generated) and text in said)
 
     def pause_reading(self):
-        self._pause(lambda event, said: isinstance(event, Reading) and event.remaining > 500)
+        self._pause(lambda event, said: isinstance(event, Prefill) and event.remaining > 500)
 
     def go_on(self):
         self._where = None
@@ -42,11 +42,11 @@ class PausingScript(Script):
         def pausing(job, stop):
             said = ""
             for event in run(job, stop):
-                said += event.text if isinstance(event, Words) else ""
+                said += event.text if isinstance(event, Generated) else ""
                 released = self._released
                 held = self._where and self._where(event, said)
-                if held and isinstance(event, Reading):
-                    event = Reading(0, 0, event.computed, event.remaining, seconds_left=120)
+                if held and isinstance(event, Prefill):
+                    event = Prefill(0, 0, event.computed, event.remaining, seconds_left=120)
                 yield event
                 self.paused = bool(held)
                 while held and not stop() and not released.wait(0.01):

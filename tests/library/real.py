@@ -3,7 +3,7 @@
 import functools
 from pathlib import Path
 
-from earmark import transfer
+from earmark import graph_names
 from earmark.library import catalog
 from earmark.library.prepare import prepare
 from earmark.library.shelf import InstalledModel, Shelf
@@ -15,7 +15,7 @@ NAME = "smollm2-135m"
 @functools.cache
 def smollm2() -> InstalledModel:
     model = Shelf(FOLDER).add(NAME)
-    if not transfer.is_current(model.folder):  # it was installed by an earlier checkout
+    if not graph_names.is_current(model.folder):  # it was installed by an earlier checkout
         prepare(model.folder)
     return model
 

@@ -7,7 +7,7 @@ from tests.engine.real import Watched, official_build
 from tests.library.real import smollm2_checkpoint
 from tests.library.reference import PROSE, mean_kl, transformers_logits
 
-from earmark.engine.messages import Glue
+from earmark.engine.messages import TemplateText
 from earmark.engine.tokenizer import Tokenizer
 from earmark.errors import EarmarkError
 from earmark.library.quantize import quantize_to_nibbles
@@ -36,7 +36,7 @@ def test_it_is_installed_beside_the_usual_one_smaller_and_says_so(tmp_path):
 
 def test_on_real_weights_the_loss_is_bounded_and_decoding_equals_a_prefill(tmp_path):
     folder = Shelf(tmp_path / "models").add(str(smollm2_checkpoint()), int4=True).folder
-    runtime, tokens = Watched(folder), Tokenizer(folder).encode([Glue(PROSE)])
+    runtime, tokens = Watched(folder), Tokenizer(folder).encode([TemplateText(PROSE)])
     runtime.start(len(tokens) + 1)
     runtime.check(tokens)
     logits = np.stack([runtime.logits(back) for back in reversed(range(len(tokens)))])

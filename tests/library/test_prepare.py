@@ -9,9 +9,9 @@ from tests import tiny
 from tests.engine.real import Watched, fresh_logits, official_build
 from tests.scripted import LocalEngine
 
-from earmark import transfer
+from earmark import graph_names
 from earmark.engine.loading import prove
-from earmark.engine.messages import Job, Launch, Reading, Sampling
+from earmark.engine.messages import Generation, Launch, Prefill, Sampling
 from earmark.library.convert import convert
 from earmark.library.prepare import prepare
 
@@ -19,8 +19,8 @@ TOKENS = [n * 7 % 250 for n in range(300)]
 
 
 def predict(engine, tokens):
-    events = list(engine.run(Job(tokens, sampling=Sampling(max_tokens=1)), lambda: False))
-    return [e for e in events if isinstance(e, Reading)][-1], engine.runtime.seen[-1]
+    events = list(engine.run(Generation(tokens, sampling=Sampling(max_tokens=1)), lambda: False))
+    return [e for e in events if isinstance(e, Prefill)][-1], engine.runtime.seen[-1]
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_an_official_build_saves_and_restores(tmp_path, family, precision, toler
     folder = official_build(
         checkpoint, tmp_path / "out", precision, f"prune_lm_head={family == 'llama'}"
     )
-    assert transfer.obstacle(folder) is None
+    assert graph_names.obstacle(folder) is None
     launch = Launch(folder, family, blocks=tmp_path / "blocks")
     first = LocalEngine(Watched(folder), launch)
     predict(first, TOKENS)
@@ -52,7 +52,7 @@ def test_a_lone_token_attends_as_it_does_in_a_prefill(tmp_path, family, kv_heads
         precision="fp32",
     )
     prepare(tmp_path / "out")
-    assert b"attention/1" in (tmp_path / "out" / transfer.FULL.graph).read_bytes()
+    assert b"attention/1" in (tmp_path / "out" / graph_names.FULL.graph).read_bytes()
     runtime = Watched(tmp_path / "out")
     runtime.start(32)
     for length in range(1, 12):
@@ -79,7 +79,7 @@ def test_a_sliding_window_model_replays_and_gives_the_same_answers(tmp_path):
     )
     transformers.Gemma2ForCausalLM(config).save_pretrained(checkpoint)
     folder = official_build(checkpoint, tmp_path / "out")
-    assert "sliding window" in transfer.obstacle(folder)
+    assert "sliding window" in graph_names.obstacle(folder)
 
     runtime = Watched(folder, prepared=False)
     engine = LocalEngine(runtime, Launch(folder, "gemma"))
@@ -95,7 +95,7 @@ def test_a_sliding_window_model_replays_and_gives_the_same_answers(tmp_path):
 def test_a_graph_that_cannot_be_read_is_recorded_as_an_obstacle(tmp_path):
     (tmp_path / "genai_config.json").write_text("{}")
     prepare(tmp_path)
-    assert "could not be rewritten" in transfer.obstacle(tmp_path)
+    assert "could not be rewritten" in graph_names.obstacle(tmp_path)
 
 
 def test_weights_inside_a_graph_are_moved_out_and_shared(tmp_path):
@@ -106,7 +106,8 @@ def test_weights_inside_a_graph_are_moved_out_and_shared(tmp_path):
     whole = (folder / "model.onnx").stat().st_size
     prepare(folder)
     assert all(
-        (folder / name).stat().st_size < whole / 4 for name in ("model.onnx", transfer.FULL.graph)
+        (folder / name).stat().st_size < whole / 4
+        for name in ("model.onnx", graph_names.FULL.graph)
     )
     _, logits = predict(LocalEngine(Watched(folder), Launch(folder, "")), TOKENS)
     assert np.abs(logits - fresh_logits(folder, TOKENS)).max() < 0.05

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from earmark.search.claims import Holdings, claims
+from earmark.search.claims import DocumentFacts, claims
 
 
 def marked(reply, *texts):
-    held = Holdings(texts)
+    held = DocumentFacts(texts)
     return [reply[claim.start : claim.end] for claim in claims(reply) if not held.holds(claim)]
 
 

@@ -8,7 +8,7 @@ from earmark.chat.finder import Finder, as_sources
 from earmark.chat.reply import Source
 from earmark.chat.store import Store
 from earmark.chat.tree import Attachment
-from earmark.search.claims import Claim, Holdings, Quotation, claims
+from earmark.search.claims import Claim, DocumentFacts, Quotation, claims
 from earmark.search.embedder import Tick
 from earmark.search.query import Query
 from earmark.search.searcher import Hit, Steps
@@ -30,7 +30,7 @@ class Checked:
 class Checker:
     def __init__(self, store: Store, finder: Finder) -> None:
         self._store, self._finder = store, finder
-        self._holdings: dict[str, Holdings] = {}
+        self._holdings: dict[str, DocumentFacts] = {}
 
     def check(
         self,
@@ -93,10 +93,10 @@ class Checker:
             doubted = [claim for claim in doubted if not held.holds(claim)]
         return list(dict.fromkeys(reply[claim.start : claim.end] for claim in doubted))
 
-    def _held_by(self, attachment: Attachment) -> Holdings:
+    def _held_by(self, attachment: Attachment) -> DocumentFacts:
         if attachment.content_hash not in self._holdings:
             pages = self._store.attachments.document(attachment).pages
-            self._holdings[attachment.content_hash] = Holdings(page.text for page in pages)
+            self._holdings[attachment.content_hash] = DocumentFacts(page.text for page in pages)
         return self._holdings[attachment.content_hash]
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from earmark import transfer
+from earmark import graph_names
 from earmark.engine.messages import Stop
 from earmark.errors import EarmarkError, ticker
 from earmark.processes import call_in_child
@@ -16,14 +16,14 @@ _SECONDS = 3600
 
 def prepare(folder: Path, stop: Stop) -> str | None:
     """Why the compact cache cannot be used, or None where it can."""
-    obstacle = transfer.obstacle(folder)
-    if not obstacle and not transfer.is_current(folder, transfer.COMPACT):
+    obstacle = graph_names.obstacle(folder)
+    if not obstacle and not graph_names.is_current(folder, graph_names.COMPACT):
         failure = "The compact cache could not be prepared"
         try:
             call_in_child(_prepare, folder, seconds=_SECONDS, failure=failure, tick=ticker(stop))
         except EarmarkError as error:
             return str(error)
-    obstacle = obstacle or transfer.obstacle(folder, transfer.COMPACT)
+    obstacle = obstacle or graph_names.obstacle(folder, graph_names.COMPACT)
     return obstacle and f"The compact cache cannot be used, because {obstacle}."
 
 

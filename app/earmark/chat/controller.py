@@ -16,7 +16,16 @@ from earmark.chat.reply import Coverage, Reply, Seconds
 from earmark.chat.store import Store
 from earmark.chat.tree import Attachment, Chat
 from earmark.chat.writer import ReplyWriter, Streamed
-from earmark.engine.messages import Finish, Finished, Holding, Job, Reading, Sampling, Stop, Words
+from earmark.engine.messages import (
+    BlocksHeld,
+    Finish,
+    Finished,
+    Generated,
+    Generation,
+    Prefill,
+    Sampling,
+    Stop,
+)
 from earmark.errors import Cancelled, EarmarkError, ticker
 from earmark.progress import Progress
 from earmark.settings import Settings
@@ -32,7 +41,7 @@ class Asked:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class ContextUse:
     """How the next prompt will fill the context, in tokens, before its question is added."""
 
     model: str
@@ -136,7 +145,7 @@ class Controller:
             events = self._run(chat, prompter, layout, prompt.tokens, sampling, stop)
             with contextlib.closing(events):
                 for event in events:
-                    if isinstance(event, Reading):
+                    if isinstance(event, Prefill):
                         writer.reading = event
                         yield _progress(event)
                     elif isinstance(event, Finished):
@@ -182,7 +191,7 @@ class Controller:
 
     def read_ahead(
         self, chat: str, *, stop: Stop = never
-    ) -> Generator[Outlook | Progress | Notice, None, None]:
+    ) -> Generator[ContextUse | Progress | Notice, None, None]:
         """Do all that the next turn needs but its question, so that it is done while idle."""
         if (owner := self.of(chat)) is not self:
             yield from owner.read_ahead(chat, stop=stop)
@@ -194,7 +203,7 @@ class Controller:
             yield from map(Notice, self.host.take_news()[1])
             layout = self._lay_out(prompter, snapshot, settings)
             prompt = prompter.ahead(layout, snapshot.branch)
-            yield Outlook(
+            yield ContextUse(
                 prompter.model.name,
                 prompter.model.engine.loaded.device,
                 prompter.context,
@@ -207,7 +216,7 @@ class Controller:
             events = self._run(chat, prompter, layout, prompt.tokens, None, stop)
             with contextlib.closing(events):
                 for event in events:
-                    if isinstance(event, Reading):
+                    if isinstance(event, Prefill):
                         yield _progress(event)
                     elif isinstance(event, Finished):
                         yield from map(Notice, event.notices)
@@ -273,13 +282,15 @@ class Controller:
         tokens: list[int],
         sampling: Sampling | None,
         stop: Stop,
-    ) -> Generator[Reading | Words | Finished, None, None]:
-        job = Job(tokens, layout.tokens, sampling, not self.store.temporary, prompter.turn_glue)
+    ) -> Generator[Prefill | Generated | Finished, None, None]:
+        job = Generation(
+            tokens, layout.tokens, sampling, not self.store.temporary, prompter.turn_glue
+        )
         abandoned = False
         events = prompter.model.engine.run(job, lambda: abandoned or stop())
         with contextlib.closing(events):
             for event in events:
-                if isinstance(event, Holding):
+                if isinstance(event, BlocksHeld):
                     self.store.attachments.hold_blocks(chat, _reach(event, layout))
                 elif not abandoned:
                     try:
@@ -293,7 +304,7 @@ def _layout_key(chat: Chat, settings: Settings) -> tuple[str, Sequence[Attachmen
     return system, chat.attachments, settings.grounding
 
 
-def _reach(holding: Holding, layout: Layout) -> Iterator[tuple[str, int]]:
+def _reach(holding: BlocksHeld, layout: Layout) -> Iterator[tuple[str, int]]:
     """Each block with the last attachment that it may depend on."""
     for name, end in holding.blocks:
         inside = bisect.bisect_left(layout.starts, (end,))
@@ -308,7 +319,7 @@ def _sampling(settings: Settings, not_first: str) -> Sampling:
     return Sampling(s.temperature, s.top_p, s.top_k, s.seed, s.max_tokens, not_first)
 
 
-def _progress(reading: Reading) -> Progress:
+def _progress(reading: Prefill) -> Progress:
     total = reading.computed + reading.remaining
     return Progress("Reading", reading.computed, total, "tokens", reading.seconds_left)
 

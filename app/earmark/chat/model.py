@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from earmark import transfer
+from earmark import graph_names
 from earmark.chat import compaction
 from earmark.chat.placement import Placement, Verdict, cpu_build, lacks_cpu_variant
 from earmark.engine.blocks import BlockStore
@@ -163,7 +163,7 @@ class ModelHost:
         if not (build := cpu_build(builds)):
             raise EarmarkError(" ".join([*problems, lacks_cpu_variant(builds[0])]))
         notices = [" ".join([*problems, "The model runs on the CPU instead."])] if problems else []
-        if not transfer.is_current(build.folder):
+        if not graph_names.is_current(build.folder):
             from earmark.library.prepare import prepare  # slow to import, and rarely needed
 
             try:

@@ -12,7 +12,7 @@ from earmark.chat.packing import pack
 from earmark.chat.reply import Coverage, DocumentCoverage, Read, Source, describe_place
 from earmark.chat.tree import Attachment, Turn
 from earmark.documents.document import Document
-from earmark.engine.messages import Glue, Piece, Spoken, common_prefix
+from earmark.engine.messages import Piece, ReplyTokens, TemplateText, common_prefix
 from earmark.errors import EarmarkError
 from earmark.library.template import THINK_OPEN
 
@@ -172,14 +172,14 @@ class Prompter:
         )
         pieces: list[Piece] = []
         for glue, (_, content) in zip(between, messages, strict=True):
-            pieces += [Glue(glue), *content]
-        return self.model.engine.encode([*pieces, Glue(opening)])
+            pieces += [TemplateText(glue), *content]
+        return self.model.engine.encode([*pieces, TemplateText(opening)])
 
     def _reply(self, turn: Turn) -> Piece:
         if turn.tokenizer != self.model.engine.loaded.tokenizer:
             return turn.text
         drops = self.model.template.drops_thinking or self.opens_thinking
-        return Spoken(turn.tokens, without_thinking=drops and bool(turn.thinking))
+        return ReplyTokens(turn.tokens, without_thinking=drops and bool(turn.thinking))
 
 
 def with_excerpts(question: str, excerpts: Sequence[Source]) -> str:

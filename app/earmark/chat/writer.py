@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from earmark.chat.reply import Tokens
 from earmark.chat.store import Store
 from earmark.chat.thinking import split_thinking
-from earmark.engine.messages import Reading, Words
+from earmark.engine.messages import Generated, Prefill
 
 _COMMIT_SECONDS = 0.5
 
@@ -23,7 +23,7 @@ class ReplyWriter:
     def __init__(self, store: Store, turn: int) -> None:
         self._store, self._turn = store, turn
         self.opens_thinking = False
-        self.reading = Reading(0, 0, 0, 0)
+        self.reading = Prefill(0, 0, 0, 0)
         self.text = self.thinking = self._raw = ""
         self.first_token_at: float | None = None
         self._tokens: list[int] = []
@@ -34,7 +34,7 @@ class ReplyWriter:
         read = (self.reading.reused, self.reading.restored, self.reading.computed)
         return Tokens(sum(read), *read, len(self._tokens))
 
-    def add(self, words: Words) -> Streamed | None:
+    def add(self, words: Generated) -> Streamed | None:
         now = time.perf_counter()
         self.first_token_at = self.first_token_at or now
         self._raw += words.text

@@ -9,7 +9,7 @@ from typing import Any
 
 import psutil
 
-from earmark import transfer
+from earmark import graph_names
 from earmark.chat.model import chosen_model
 from earmark.chat.placement import Placement
 from earmark.cli.options import Commands, add_command
@@ -125,8 +125,8 @@ def _model(model: InstalledModel) -> dict[str, Any]:
     context = min(spec.context, fitting)
     on_cpu = model.variant == "cpu"
     obstacle = None if on_cpu else f"it is built for {model.variant}"
-    if on_cpu and transfer.is_current(model.folder):  # or it is prepared when it is next loaded
-        obstacle = transfer.obstacle(model.folder)
+    if on_cpu and graph_names.is_current(model.folder):  # or it is prepared when it is next loaded
+        obstacle = graph_names.obstacle(model.folder)
     saving = (
         f"Its cache cannot be saved, because {obstacle}." if obstacle else "Its cache is saved."
     )

@@ -21,7 +21,7 @@ from earmark.cli.options import (
 )
 from earmark.cli.read import read_files
 from earmark.cli.terminal import Terminal
-from earmark.engine.messages import Finished, Reading, Stop
+from earmark.engine.messages import Finished, Prefill, Stop
 from earmark.errors import Cancelled
 from earmark.paths import Paths
 from earmark.progress import Progress
@@ -92,7 +92,7 @@ def _get_ready(host: ModelHost, briefing: Briefing | None, terminal: Terminal, s
         job, notes = briefing.prepare(Prompter(model, thinking=thinking), stop, terminal.progress)
         notices += notes
         for event in model.engine.run(job, stop) if job.tokens else ():
-            if isinstance(event, Reading):
+            if isinstance(event, Prefill):
                 done, total = event.computed, event.computed + event.remaining
                 terminal.progress(Progress("Reading", done, total, "tokens", event.seconds_left))
             elif isinstance(event, Finished):

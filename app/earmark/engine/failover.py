@@ -8,12 +8,12 @@ from earmark.engine.messages import (
     Engine,
     Event,
     Finished,
-    Job,
+    Generated,
+    Generation,
     Loaded,
     Piece,
-    Reading,
+    Prefill,
     Stop,
-    Words,
 )  # fmt: skip
 from earmark.errors import EarmarkError
 
@@ -39,12 +39,12 @@ class FailoverEngine:
     def encode(self, pieces: Sequence[Piece]) -> list[int]:
         return self._engine.encode(pieces)
 
-    def run(self, job: Job, stop: Stop) -> Generator[Event, None, None]:
+    def run(self, job: Generation, stop: Stop) -> Generator[Event, None, None]:
         spoken: list[int] = []
         try:
             with closing(self._engine.run(job, stop)) as events:
                 for event in events:
-                    spoken += event.tokens if isinstance(event, Words) else ()
+                    spoken += event.tokens if isinstance(event, Generated) else ()
                     yield event
             return
         except EarmarkError as failure:
@@ -62,7 +62,7 @@ class FailoverEngine:
         rest = replace(job, tokens=tokens, sampling=sampling, spoken=len(spoken))
         with closing(self._engine.run(rest, stop)) as events:
             for event in events:
-                if isinstance(event, Reading):
+                if isinstance(event, Prefill):
                     yield _of_prompt(event, len(job.tokens))
                 elif isinstance(event, Finished):
                     yield replace(event, notices=(notice, *self.loaded.notices, *event.notices))
@@ -76,7 +76,7 @@ class FailoverEngine:
         self._engine.close()
 
 
-def _of_prompt(reading: Reading, prompt: int) -> Reading:
+def _of_prompt(reading: Prefill, prompt: int) -> Prefill:
     """The reply so far is read again too, but it is counted as generated."""
     restored = min(reading.restored, prompt)
     computed = min(reading.computed, prompt - restored)

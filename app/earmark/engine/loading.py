@@ -6,8 +6,8 @@ import numpy as np
 import onnxruntime
 import xxhash
 
-from earmark import transfer
-from earmark.engine.archive import Archive
+from earmark import graph_names
+from earmark.engine.block_io import BlockIO
 from earmark.engine.blocks import BlockStore
 from earmark.engine.messages import Launch, Loaded
 from earmark.engine.protocol import Runtime
@@ -27,7 +27,7 @@ def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
     runtime, obstacle = _open(launch)
     runtime.drafts = runtime.drafts and launch.drafting
     context, notices = fit_context(runtime.spec, launch.context)
-    archive, compact = None, runtime.spec.compact
+    block_io, compact = None, runtime.spec.compact
     if launch.compact and not compact:
         notices.append(f"The compact cache cannot be used, because {obstacle}.")
     if launch.blocks and obstacle:
@@ -37,11 +37,11 @@ def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
         )
     elif launch.blocks:
         # Another graph, or another release of the runtime, may round differently.
-        model = f"{launch.fingerprint} {transfer.VERSION} cpu {onnxruntime.__version__}"
+        model = f"{launch.fingerprint} {graph_names.VERSION} cpu {onnxruntime.__version__}"
         if compact:  # scales that were found on another processor may differ in the last bit
-            graph = (launch.folder / transfer.COMPACT.graph).read_bytes()
+            graph = (launch.folder / graph_names.COMPACT.graph).read_bytes()
             model += f" int8 {xxhash.xxh3_128_hexdigest(graph)}"
-        archive = Archive(BlockStore(launch.blocks, launch.blocks_limit), model, runtime.spec)
+        block_io = BlockIO(BlockStore(launch.blocks, launch.blocks_limit), model, runtime.spec)
     device = launch.target.device.provider if launch.target else "cpu"
     most, free = min(launch.context or runtime.spec.context, runtime.spec.context), free_memory()
     full, small = (
@@ -49,7 +49,7 @@ def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
     )
     contexts = (0, 0) if obstacle else (full, small)
     loaded = Loaded(context, device, tokenizer.fingerprint, tuple(notices), contexts)
-    return Session(runtime, tokenizer, context, archive), tokenizer, loaded
+    return Session(runtime, tokenizer, context, block_io), tokenizer, loaded
 
 
 def _open(launch: Launch) -> tuple[Runtime, str | None]:
@@ -63,7 +63,7 @@ def _open(launch: Launch) -> tuple[Runtime, str | None]:
         prove(runtime)
         return runtime
 
-    if not (obstacle := transfer.obstacle(launch.folder)):
+    if not (obstacle := graph_names.obstacle(launch.folder)):
         try:
             runtime = proven(prepared=True)
             return runtime, None if runtime.transfers else "a trial restore gave other results"

@@ -13,21 +13,21 @@ Mode = Literal["rewind", "replay", "fresh"]
 
 
 @dataclass(frozen=True)
-class Glue:
+class TemplateText:
     """Text from the chat template: the only kind in which control tokens count."""
 
     text: str
 
 
 @dataclass(frozen=True)
-class Spoken:
+class ReplyTokens:
     """An earlier reply, as the ids that were generated: its text might encode differently."""
 
     tokens: tuple[int, ...]
     without_thinking: bool = False
 
 
-Piece = str | Glue | Spoken
+Piece = str | TemplateText | ReplyTokens
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Sampling:
 
 
 @dataclass(frozen=True)
-class Job:
+class Generation:
     """Make the cache equal `tokens`, then reply if `sampling` says how.
 
     A saved block ends at `shared`, where the documents end, so that other chats can use them all.
@@ -104,7 +104,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Prefill:
     """Prefill so far. The last one of a job has its final counts."""
 
     reused: int
@@ -115,7 +115,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Words:
+class Generated:
     """Whole characters of the reply, with the tokens that spell them."""
 
     text: str
@@ -123,7 +123,7 @@ class Words:
 
 
 @dataclass(frozen=True)
-class Holding:
+class BlocksHeld:
     """The saved blocks that hold this job's tokens, or soon will: name and end position."""
 
     blocks: tuple[tuple[str, int], ...]
@@ -135,7 +135,7 @@ class Finished:
     notices: tuple[str, ...] = ()
 
 
-Event = Reading | Words | Holding | Finished
+Event = Prefill | Generated | BlocksHeld | Finished
 Stop = Callable[[], bool]
 
 
@@ -150,7 +150,7 @@ class Engine(Protocol):
 
     def encode(self, pieces: Sequence[Piece]) -> list[int]: ...
 
-    def run(self, job: Job, stop: Stop) -> Generator[Event, None, None]:
+    def run(self, job: Generation, stop: Stop) -> Generator[Event, None, None]:
         """Yield events up to `Finished`. Closing the iterator early stops the job."""
 
     def flush(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 from typing import Any
 
 from earmark.engine import trials
-from earmark.engine.messages import Event, Finished, Job, Launch, Loaded, Piece, Stop
+from earmark.engine.messages import Event, Finished, Generation, Launch, Loaded, Piece, Stop
 from earmark.errors import Cancelled, EarmarkError
 from earmark.processes import Channel, Child, Disconnected
 
@@ -45,7 +45,7 @@ class EngineProcess:
         tokens: list[int] = self._call(list(pieces))
         return tokens
 
-    def run(self, job: Job, stop: Stop) -> Generator[Event, None, None]:
+    def run(self, job: Generation, stop: Stop) -> Generator[Event, None, None]:
         self._send(job)
         whole = len(job.tokens) if self._target and self._target.ability.mode == "fresh" else 0
         self._patience = HANG_SECONDS + whole * _SECONDS_A_TOKEN
@@ -115,6 +115,6 @@ class EngineProcess:
 
 
 def _serve(channel: Channel) -> None:
-    from earmark.engine.host import serve  # loads the runtime, which only the child may do
+    from earmark.engine.child import serve  # loads the runtime, which only the child may do
 
     serve(channel)

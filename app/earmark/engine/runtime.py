@@ -13,7 +13,7 @@ import numpy as np
 import onnxruntime_genai as og
 import psutil
 
-from earmark import transfer
+from earmark import graph_names
 from earmark.devices import PROVIDERS, Device
 from earmark.engine.messages import Ability, Target
 from earmark.engine.plugins import library_of
@@ -43,7 +43,7 @@ class OnnxRuntime:
         if prepared:
             # Threads then take work in small lots. By default one can be left with every KV head.
             decoder["session_options"]["session.dynamic_block_base"] = "4"
-            decoder["filename"] = (transfer.COMPACT if compact else transfer.FULL).graph
+            decoder["filename"] = (graph_names.COMPACT if compact else graph_names.FULL).graph
         elif target and target.graph:
             decoder["filename"] = target.graph
         overlay: dict[str, Any] = {"decoder": decoder}
@@ -81,10 +81,10 @@ class OnnxRuntime:
         params.set_search_options(max_length=capacity, do_sample=False)
         self._generator = og.Generator(self._model, params)
         if self._prepared:
-            self._generator.set_model_input(transfer.FLAG, self._flag)
-            self._generator.set_model_input(transfer.SPAN, self._span)
-            self._generator.set_model_input(transfer.FIRST_KEPT, self._first_kept)
-            self._generator.set_model_input(transfer.INCOMING, self._incoming)
+            self._generator.set_model_input(graph_names.FLAG, self._flag)
+            self._generator.set_model_input(graph_names.SPAN, self._span)
+            self._generator.set_model_input(graph_names.FIRST_KEPT, self._first_kept)
+            self._generator.set_model_input(graph_names.INCOMING, self._incoming)
 
     def append(self, tokens: Sequence[int]) -> None:
         self._generator.append_tokens(np.asarray(tokens, np.int32))
@@ -106,7 +106,7 @@ class OnnxRuntime:
             self.append(tokens)
         finally:
             self._first_kept[0] = -1
-        self._kept = self._generator.get_output(transfer.KEPT_LOGITS)[0]
+        self._kept = self._generator.get_output(graph_names.KEPT_LOGITS)[0]
 
     def logits(self, back: int = 0) -> Floats:
         if back:
@@ -122,7 +122,7 @@ class OnnxRuntime:
         # The graph runs only on an append, so borrow the next position and give it back.
         length = self._generator.token_count()
         self._transfer([0], start, end)
-        entries: Entries = self._generator.get_output(transfer.OUTGOING)
+        entries: Entries = self._generator.get_output(graph_names.OUTGOING)
         self.rewind(length)
         return entries
 

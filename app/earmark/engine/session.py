@@ -8,9 +8,17 @@
 import time
 from collections.abc import Generator, Iterator
 
-from earmark.engine.archive import Archive
+from earmark.engine.block_io import BlockIO
 from earmark.engine.drafting import Stepper
-from earmark.engine.messages import Event, Finish, Finished, Job, Reading, Stop, common_prefix
+from earmark.engine.messages import (
+    Event,
+    Finish,
+    Finished,
+    Generation,
+    Prefill,
+    Stop,
+    common_prefix,
+)
 from earmark.engine.pace import Pace
 from earmark.engine.protocol import Entries, Runtime
 from earmark.engine.sampling import Sampler
@@ -28,10 +36,10 @@ class Session:
         runtime: Runtime,
         tokenizer: Tokenizer,
         context: int,
-        archive: Archive | None = None,
+        block_io: BlockIO | None = None,
         growth: int = _GROWTH,
     ) -> None:
-        self._runtime, self._tokenizer, self._archive = runtime, tokenizer, archive
+        self._runtime, self._tokenizer, self._block_io = runtime, tokenizer, block_io
         self._context, self._growth = context, growth
         self._tokens: list[int] = []
         self._capacity = 0
@@ -39,20 +47,20 @@ class Session:
         self._due = 0
         """How many of the tokens belong to the last job, and so may be saved on its terms."""
 
-    def run(self, job: Job, stop: Stop) -> Iterator[Event]:
-        tokens, archive = list(job.tokens), self._archive
+    def run(self, job: Generation, stop: Stop) -> Iterator[Event]:
+        tokens, block_io = list(job.tokens), self._block_io
         if not 0 < len(tokens) < self._context:
             raise ValueError(f"{len(tokens)} tokens do not fit a context of {self._context}")
         self._due = 0
-        if archive:
-            archive.begin(job)
-            yield archive.holding(tokens)
+        if block_io:
+            block_io.begin(job)
+            yield block_io.holding(tokens)
         reason: Finish = "stop"
         if not self._runtime.appends:
             reason = (yield from self._run_afresh(job, stop)) if job.sampling else "stop"
         elif not job.sampling and self._tokens[: len(tokens)] == tokens:
             # Reading ahead has nothing to add, and what follows may yet be of use.
-            yield Reading(len(tokens), 0, 0, 0)
+            yield Prefill(len(tokens), 0, 0, 0)
             self._due = len(tokens)
         else:
             yield from self._make_equal(
@@ -63,26 +71,26 @@ class Session:
             elif job.sampling:
                 reason = yield from self._reply(job, stop)
             self._due = len(self._tokens)
-        if archive:
-            yield archive.holding(self._tokens[: self._due])
-        yield Finished(reason, tuple(archive.take_notices()) if archive else ())
+        if block_io:
+            yield block_io.holding(self._tokens[: self._due])
+        yield Finished(reason, tuple(block_io.take_notices()) if block_io else ())
 
     def settle(self, stop: Stop) -> None:
         """Between jobs: save what the last one left unsaved."""
-        if self._archive:
-            self._archive.settle(self._tokens[: self._due], self._runtime.copy_out, stop)
+        if self._block_io:
+            self._block_io.settle(self._tokens[: self._due], self._runtime.copy_out, stop)
 
-    def _run_afresh(self, job: Job, stop: Stop) -> Generator[Event, None, Finish]:
+    def _run_afresh(self, job: Generation, stop: Stop) -> Generator[Event, None, Finish]:
         assert job.sampling
         self._tokens = list(job.tokens)
         self._capacity = min(self._context, len(self._tokens) + job.sampling.max_tokens + 1)
-        yield Reading(0, 0, 0, len(self._tokens))
+        yield Prefill(0, 0, 0, len(self._tokens))
         self._runtime.start(self._capacity)
         self._runtime.append(self._tokens)
-        yield Reading(0, 0, len(self._tokens), 0)
+        yield Prefill(0, 0, len(self._tokens), 0)
         return (yield from self._reply(job, stop))
 
-    def _make_equal(self, tokens: list[int], stop: Stop, reply_tokens: int) -> Iterator[Reading]:
+    def _make_equal(self, tokens: list[int], stop: Stop, reply_tokens: int) -> Iterator[Prefill]:
         # Logits come only from running the model, so a reply needs its last token computed.
         reusable = len(tokens) - 1 if reply_tokens else len(tokens)
         self._cut(min(common_prefix(self._tokens, tokens), reusable))
@@ -94,14 +102,14 @@ class Session:
             restored += self._restore(tokens[:reusable], stop)
             position = len(self._tokens)
             seconds_left = self._pace.seconds(position, len(tokens))
-            yield Reading(reused, restored, computed, len(tokens) - position, seconds_left)
+            yield Prefill(reused, restored, computed, len(tokens) - position, seconds_left)
             if position == len(tokens) or stop():
                 return
             end = len(tokens)
-            if self._archive:
-                self._archive.save(self._tokens, self._runtime.copy_out, tail=False)
-                self._archive.let_write()
-                end = self._archive.next_saved(position) or end
+            if self._block_io:
+                self._block_io.save(self._tokens, self._runtime.copy_out, tail=False)
+                self._block_io.let_write()
+                end = self._block_io.next_saved(position) or end
             longest = self._runtime.spec.longest_slice(self._capacity)
             piece = tokens[position : position + self._pace.slice(end - position, longest)]
             began = time.perf_counter()
@@ -122,8 +130,8 @@ class Session:
 
     def _restore(self, tokens: list[int], stop: Stop) -> int:
         before = len(self._tokens)
-        while self._archive and len(self._tokens) < len(tokens) and not stop():
-            entries = self._archive.entries(len(self._tokens), len(tokens))
+        while self._block_io and len(self._tokens) < len(tokens) and not stop():
+            entries = self._block_io.entries(len(self._tokens), len(tokens))
             if entries is None:
                 break
             self._copy_in(tokens, entries)
@@ -145,9 +153,9 @@ class Session:
 
         # What is on disk comes back from there, so that two caches are never in memory at once.
         on_disk = 0
-        if self._archive and held:
-            self._archive.settle(held, runtime.copy_out, _never)
-            on_disk = min(self._archive.covered(), len(held))
+        if self._block_io and held:
+            self._block_io.settle(held, runtime.copy_out, _never)
+            on_disk = min(self._block_io.covered(), len(held))
         carried = []
         to_carry = len(held) - on_disk
         extra_bytes = (to_carry + capacity - self._capacity) * spec.bytes_per_token
@@ -161,7 +169,7 @@ class Session:
             while carried:
                 self._copy_in(held, carried.pop(0))
 
-    def _reply(self, job: Job, stop: Stop) -> Generator[Event, None, Finish]:
+    def _reply(self, job: Generation, stop: Stop) -> Generator[Event, None, Finish]:
         assert job.sampling
         sampler, speller = Sampler(job.sampling), self._tokenizer.speller()
         ends = self._runtime.spec.end_tokens | self._tokenizer.turn_tokens(job.turn_glue)
@@ -184,8 +192,8 @@ class Session:
                     stepper.step(token, min(room, job.sampling.max_tokens - count - 1))
                     self._tokens.append(token)
                 elif self._capacity < self._context:
-                    if self._archive:
-                        yield self._archive.holding(self._tokens)
+                    if self._block_io:
+                        yield self._block_io.holding(self._tokens)
                     for _ in self._make_equal([*self._tokens, token], stop, reply_tokens=1):
                         pass
                     stepper = Stepper(self._runtime, self._tokens, self._context)

@@ -10,7 +10,7 @@ from pathlib import Path
 import tokenizers
 from tokenizers.decoders import DecodeStream
 
-from earmark.engine.messages import Glue, Piece, Spoken, Words
+from earmark.engine.messages import Generated, Piece, ReplyTokens, TemplateText
 
 
 class Tokenizer:
@@ -47,16 +47,16 @@ class Tokenizer:
     def turn_tokens(self, glue: str) -> set[int]:
         """The special tokens with which a template marks turns."""
         thinking = {self._control.get(tag) for tag in ("<think>", "</think>")}
-        return self._special.intersection(self.encode([Glue(glue)])) - thinking
+        return self._special.intersection(self.encode([TemplateText(glue)])) - thinking
 
     def speller(self) -> "Speller":
         return Speller(self._inner)
 
     def _split(self, piece: Piece) -> list[str | Sequence[int]]:
-        if isinstance(piece, Glue):
+        if isinstance(piece, TemplateText):
             parts = self._control_pattern.split(piece.text)
             return [[self._control[part]] if i % 2 else part for i, part in enumerate(parts)]
-        if isinstance(piece, Spoken):
+        if isinstance(piece, ReplyTokens):
             return [self._answer(piece.tokens) if piece.without_thinking else piece.tokens]
         return [piece]
 
@@ -85,11 +85,11 @@ class Speller:
         self._stream = DecodeStream(skip_special_tokens=False)
         self._held: list[int] = []
 
-    def add(self, token: int) -> Words | None:
+    def add(self, token: int) -> Generated | None:
         self._held.append(token)
         text = self._stream.step(self._tokenizer, token)
         if text is None:
             return None
-        words = Words(text, tuple(self._held))
+        words = Generated(text, tuple(self._held))
         self._held.clear()
         return words

@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
-from earmark.chat.controller import Outlook
+from earmark.chat.controller import ContextUse
 from earmark.chat.tree import Attachment
 from earmark.gui.controls import Elided, Meter, Tile, button, column, discard, glyph, row, set_tip
 from earmark.gui.standing import Standing, standings
@@ -49,7 +49,7 @@ class Chips(QFrame):
     def __init__(self) -> None:
         super().__init__()
         self._attachments: Sequence[Attachment] = ()
-        self._outlook: Outlook | None = None
+        self._outlook: ContextUse | None = None
         self._read: float | None = None
         self._chips: list[Chip] = []
         self._row = row()
@@ -62,7 +62,7 @@ class Chips(QFrame):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def show_documents(
-        self, attachments: Sequence[Attachment], outlook: Outlook | None, read: float | None
+        self, attachments: Sequence[Attachment], outlook: ContextUse | None, read: float | None
     ) -> None:
         self._attachments, self._outlook, self._read = attachments, outlook, read
         fitting = len(attachments)

@@ -4,7 +4,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
-from earmark.chat.controller import Outlook
+from earmark.chat.controller import ContextUse
 from earmark.engine.spec import in_pages
 from earmark.gui.controls import Elided, row, set_tip
 from earmark.gui.theme import colours
@@ -18,7 +18,7 @@ class Gauge(QFrame):
         self.setLayout(row(None, self._words, self._bar))
         self.show_outlook(None)
 
-    def show_outlook(self, outlook: Outlook | None) -> None:
+    def show_outlook(self, outlook: ContextUse | None) -> None:
         self._bar.setVisible(outlook is not None)
         if outlook is None:
             self._words.clear()

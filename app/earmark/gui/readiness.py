@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from earmark.chat.controller import Notice, Outlook
+from earmark.chat.controller import ContextUse, Notice
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.conversation import Conversation
 from earmark.gui.workspace import Workspace
@@ -23,7 +23,7 @@ class Readiness(QObject):
         self.model: str | None = workspace.model_name()
         self.device: str | None = None
         """Where the model runs, once it has loaded."""
-        self.outlook: Outlook | None = None
+        self.outlook: ContextUse | None = None
         self.progress: Progress | None = None
         self.error = ""
         self.read = 0.0
@@ -70,7 +70,7 @@ class Readiness(QObject):
             self.noticed.emit(event.text)
         elif round_ != self._round:
             return
-        elif isinstance(event, Outlook):
+        elif isinstance(event, ContextUse):
             if not self.outlook or self.outlook.documents != event.documents:
                 self.read = 0.0
             self.outlook, self.device, self.progress, self.error = event, event.device, None, ""

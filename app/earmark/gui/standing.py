@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from earmark.chat.controller import Outlook
+from earmark.chat.controller import ContextUse
 from earmark.chat.reply import DocumentCoverage, Reply
 from earmark.chat.tree import Attachment
 from earmark.gui.controls import counted
@@ -24,7 +24,7 @@ class Standing:
 
 
 def standings(
-    attachments: Sequence[Attachment], outlook: Outlook | None, read: float | None = None
+    attachments: Sequence[Attachment], outlook: ContextUse | None, read: float | None = None
 ) -> Iterator[Standing]:
     """`read` is the share of all the documents that the model has read, where that is known."""
     coverage = {each.name: each for each in outlook.coverage.documents} if outlook else {}
@@ -39,7 +39,7 @@ def standings(
 
 
 def describe_shortfall(
-    outlook: Outlook | None, attachments: Sequence[Attachment], last: Reply | None
+    outlook: ContextUse | None, attachments: Sequence[Attachment], last: Reply | None
 ) -> str:
     """What to know before asking, unless the `last` reply already says it.
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
-from earmark.chat.controller import Controller, Outlook
+from earmark.chat.controller import ContextUse, Controller
 from earmark.chat.model import ModelHost
 from earmark.chat.reply import Coverage
 from earmark.engine.messages import Stop
@@ -122,7 +122,7 @@ class Worker(QObject):
             model = host.load(load_is_unwanted)
         if chat is None:
             loaded = model.engine.loaded
-            task.tell(Outlook(model.name, loaded.device, loaded.context, 0, 0, Coverage()))
+            task.tell(ContextUse(model.name, loaded.device, loaded.context, 0, 0, Coverage()))
         elif not task.stopped():
             for event in self._controller.read_ahead(chat, stop=task.stopped):
                 task.tell(event)

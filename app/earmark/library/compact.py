@@ -12,7 +12,7 @@ import numpy as np
 import onnx_ir as ir
 import onnxruntime
 
-from earmark import transfer
+from earmark import graph_names
 from earmark.errors import EarmarkError
 from earmark.library import layout
 from earmark.library.attention import Array, plain_layers, rotary_partners
@@ -48,7 +48,7 @@ crates were missing, and what reason was given? Fourteen were missing, and he bl
 
 def prepare_compact(folder: Path) -> None:
     """Write the compact graph, or a record of why there is none. The model must be prepared."""
-    record: dict[str, object] = {"version": transfer.VERSION}
+    record: dict[str, object] = {"version": graph_names.VERSION}
     try:
         if obstacle := _write_and_try(folder):
             record["obstacle"] = obstacle
@@ -57,7 +57,7 @@ def prepare_compact(folder: Path) -> None:
         raise EarmarkError(f"The compact cache could not be prepared. {cause}") from error
     except Exception as error:  # graphs come from anywhere, and the model works without this
         record["obstacle"] = f"its graph could not be rewritten ({error!r})"
-    write_atomically(folder / transfer.COMPACT.record, json.dumps(record).encode())
+    write_atomically(folder / graph_names.COMPACT.record, json.dumps(record).encode())
 
 
 def _write_and_try(folder: Path) -> str | None:
@@ -75,7 +75,7 @@ def _write_and_try(folder: Path) -> str | None:
     sample += np.random.default_rng(0).integers(config["vocab_size"], size=_RANDOM_TOKENS).tolist()
     sample, trial = sample[: config["context_length"]], trial[: config["context_length"]]
 
-    full = _Graph(folder / transfer.FULL.graph, decoder["head_size"])
+    full = _Graph(folder / graph_names.FULL.graph, decoder["head_size"])
     entries, expected = full.run(sample, 1)[0], full.run(trial, len(trial))[1]
     del full
     # A key turns with its position, so either channel of a pair can come to hold all of it.
@@ -84,7 +84,7 @@ def _write_and_try(folder: Path) -> str | None:
     largest = np.maximum(np.abs(entries).max(axis=3), 1e-6)
     write_graph(folder, (largest * (_HEADROOM / 127)).astype(np.float32))
 
-    compact = _Graph(folder / transfer.COMPACT.graph, decoder["head_size"])
+    compact = _Graph(folder / graph_names.COMPACT.graph, decoder["head_size"])
     divergence = _divergence(expected, compact.run(trial, len(trial))[1])
     if divergence < _MOST_DIVERGENCE:
         return None
@@ -105,9 +105,9 @@ class _Graph:
             "input_ids": np.array([tokens]),
             "attention_mask": np.ones((1, len(tokens))),
             "position_ids": np.arange(len(tokens))[None],
-            transfer.FLAG: np.zeros(1),
-            transfer.SPAN: np.zeros(2),
-            transfer.FIRST_KEPT: np.array([-last]),
+            graph_names.FLAG: np.zeros(1),
+            graph_names.SPAN: np.zeros(2),
+            graph_names.FIRST_KEPT: np.array([-last]),
         }
         feed = {}
         for given in self._session.get_inputs():

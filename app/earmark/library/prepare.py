@@ -1,7 +1,7 @@
 """Gives a model a second graph through which its KV cache can be read and written.
 
 The runtime has no call for either. So the model becomes one branch of an `If`, and the other
-branch copies entries between the cache and two extra tensors (see `earmark.transfer`). The
+branch copies entries between the cache and two extra tensors (see `earmark.graph_names`). The
 original graph stays usable, and both use the same weights file.
 """
 
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from earmark import transfer
+from earmark import graph_names
 from earmark.errors import EarmarkError
 from earmark.library.attention import Array, rewrite_attention
 from earmark.library.nodes import Nodes
@@ -32,7 +32,7 @@ class _Unsuitable(Exception):
 
 def prepare(folder: Path) -> None:
     """Write the second graph, or a record of why there is none."""
-    record: dict[str, object] = {"version": transfer.VERSION}
+    record: dict[str, object] = {"version": graph_names.VERSION}
     try:
         write_graph(folder)
     except _Unsuitable as reason:
@@ -42,7 +42,7 @@ def prepare(folder: Path) -> None:
         raise EarmarkError(f"The model could not be prepared for saving. {cause}") from error
     except Exception as error:  # graphs come from anywhere, and the model works without this
         record["obstacle"] = f"its graph could not be rewritten ({error!r})"
-    write_atomically(folder / transfer.FULL.record, json.dumps(record).encode())
+    write_atomically(folder / graph_names.FULL.record, json.dumps(record).encode())
 
 
 def write_graph(folder: Path, scales: Array | None = None) -> None:
@@ -51,7 +51,7 @@ def write_graph(folder: Path, scales: Array | None = None) -> None:
     _check_config(config)
     model = _load_with_weights_apart(folder / config["model"]["decoder"]["filename"])
     _rewrite(model, config["model"], scales)
-    form = transfer.FULL if scales is None else transfer.COMPACT
+    form = graph_names.FULL if scales is None else graph_names.COMPACT
     write_atomically(folder / form.graph, ir.to_proto(model).SerializeToString())
 
 
@@ -114,16 +114,16 @@ def _rewrite(model: ir.Model, config: dict[str, Any], scales: Array | None) -> N
     entry = ir.DataType.FLOAT if scales is None else ir.DataType.INT8
     for value in (*pasts, *results[1:]):
         value.type = ir.TensorType(entry)
-    first_kept = ir.val(transfer.FIRST_KEPT, ir.DataType.INT64, [1])
+    first_kept = ir.val(graph_names.FIRST_KEPT, ir.DataType.INT64, [1])
     last = _keep_last_logits(original, results[0], first_kept)
-    flag = ir.val(transfer.FLAG, ir.DataType.BOOL, [1])
-    span = ir.val(transfer.SPAN, ir.DataType.INT64, [2])
-    incoming = ir.val(transfer.INCOMING, entry, [len(pasts), 1, heads, "kv_n", head_size])
+    flag = ir.val(graph_names.FLAG, ir.DataType.BOOL, [1])
+    span = ir.val(graph_names.SPAN, ir.DataType.INT64, [2])
+    incoming = ir.val(graph_names.INCOMING, entry, [len(pasts), 1, heads, "kv_n", head_size])
 
     final = [ir.Value(name=v.name, type=v.type, shape=v.shape) for v in results]
     final[0].shape = ir.Shape(["batch_size", 1, config["vocab_size"]])
-    final.append(ir.val(transfer.OUTGOING, entry))
-    final.append(ir.Value(name=transfer.KEPT_LOGITS, type=final[0].type))
+    final.append(ir.val(graph_names.OUTGOING, entry))
+    final.append(ir.Value(name=graph_names.KEPT_LOGITS, type=final[0].type))
     copying = _copying_branch(ids, mask, pasts, incoming, span, results[0], config["vocab_size"])
 
     # The original graph becomes the other branch, and takes its inputs from outside.

@@ -50,7 +50,7 @@ def claims(reply: str) -> list[Claim]:
     return sorted(found, key=lambda claim: (claim.start, -claim.end))
 
 
-class Holdings:
+class DocumentFacts:
     """What some texts hold. Each kind is worked out when it is first asked for."""
 
     def __init__(self, texts: Iterable[str], tick: Callable[[], None] = lambda: None) -> None:

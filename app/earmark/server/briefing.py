@@ -13,7 +13,7 @@ from earmark.chat.reply import describe_coverage
 from earmark.chat.store import Store
 from earmark.chat.tree import Turn
 from earmark.documents.document import Batch
-from earmark.engine.messages import Job, Stop
+from earmark.engine.messages import Generation, Stop
 from earmark.errors import ticker
 from earmark.progress import Report
 from earmark.search.searcher import Steps
@@ -42,7 +42,9 @@ class Briefing:
         self._searching = self._settings.grounding != "whole"
         self._layout: tuple[object, Layout] | None = None
 
-    def prepare(self, prompter: Prompter, stop: Stop, report: Report) -> tuple[Job, list[str]]:
+    def prepare(
+        self, prompter: Prompter, stop: Stop, report: Report
+    ) -> tuple[Generation, list[str]]:
         """Index the documents. Gives the job that reads them, and notes on those left out."""
         layout = self._lay_out(prompter)
         if self._searching:
@@ -51,7 +53,7 @@ class Briefing:
         instructions = _instructions(layout)
         # A block ends where a client's own instructions would begin, and one at the question.
         shared = len(opening(prompter, instructions, "system"))
-        job = Job(opening(prompter, instructions, "user"), shared)
+        job = Generation(opening(prompter, instructions, "user"), shared)
         notes = describe_coverage(prompter.ahead(layout, ()).coverage)
         return job, [*notes, *self._finder.take_notices()]
 

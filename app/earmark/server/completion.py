@@ -8,7 +8,7 @@ from earmark.chat.model import ModelHost
 from earmark.chat.prompt import Prompter
 from earmark.chat.reply import Tokens
 from earmark.chat.writer import Streamed
-from earmark.engine.messages import Finish, Finished, Job, Reading, Sampling, Stop, Words
+from earmark.engine.messages import Finish, Finished, Generated, Generation, Prefill, Sampling, Stop
 from earmark.errors import Cancelled
 from earmark.library import catalog
 from earmark.server.briefing import Briefed, Briefing
@@ -49,18 +49,18 @@ def complete(
     longest = min(s.max_tokens, room)
     sampling = Sampling(s.temperature, s.top_p, s.top_k, s.seed, longest, briefed.not_first)
     shared = shared_length(prompter, briefed.messages, tokens)
-    job = Job(tokens, shared, sampling, turn_glue=prompter.turn_glue)
+    job = Generation(tokens, shared, sampling, turn_glue=prompter.turn_glue)
     yield Accepted(model.name)
 
     scribe = Scribe(request.stops, opens_thinking=prompter.opens_thinking)
-    reading, finished, generated = Reading(0, 0, 0, 0), Finished("cancelled"), 0
+    reading, finished, generated = Prefill(0, 0, 0, 0), Finished("cancelled"), 0
     with contextlib.closing(model.engine.run(job, lambda: scribe.stopped or stop())) as events:
         for event in events:
-            if isinstance(event, Reading):
+            if isinstance(event, Prefill):
                 reading = event
             elif isinstance(event, Finished):
                 finished = event
-            elif isinstance(event, Words) and not scribe.stopped:
+            elif isinstance(event, Generated) and not scribe.stopped:
                 generated += len(event.tokens)
                 if gained := scribe.add(event.text):
                     yield gained

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from earmark.chat.prompt import Prompter
-from earmark.engine.messages import Glue, Piece, common_prefix
+from earmark.engine.messages import Piece, TemplateText, common_prefix
 from earmark.errors import EarmarkError
 from earmark.server.refusal import Refusal
 from earmark.server.request import Message
@@ -27,8 +27,8 @@ def encode(prompter: Prompter, messages: Sequence[Message]) -> list[int]:
         raise Refusal(400, "invalid_value", message, "messages") from None
     pieces: list[Piece] = []
     for glue, each in zip(between, rest, strict=True):
-        pieces += [Glue(glue), each.text]
-    return prompter.model.engine.encode([*pieces, Glue(opening)])
+        pieces += [TemplateText(glue), each.text]
+    return prompter.model.engine.encode([*pieces, TemplateText(opening)])
 
 
 def encode_within(prompter: Prompter, messages: Sequence[Message], limit: int) -> list[int]:

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from earmark.engine.blocks import Block, BlockStore, block_keys
-from earmark.engine.messages import Holding, Job, Stop
+from earmark.engine.messages import BlocksHeld, Generation, Stop
 from earmark.engine.protocol import Entries
 from earmark.engine.spec import Spec
 
@@ -20,7 +20,7 @@ _WRITER_TURN_SECONDS = 0.004
 CopyOut = Callable[[int, int], Entries]
 
 
-class Archive:
+class BlockIO:
     """Knows, for the current job, which of its tokens are on disk and which are due."""
 
     def __init__(self, store: BlockStore, model: str, spec: Spec) -> None:
@@ -33,7 +33,7 @@ class Archive:
         self._trim_after = store.limit() // 20
         self._notices: list[str] = []
 
-    def begin(self, job: Job) -> None:
+    def begin(self, job: Generation) -> None:
         self._saving, self._used = job.save, time.time()
         # A block serves only prompts that hold all of it, so end one wherever prompts part ways.
         self._forks = (job.shared, len(job.tokens))
@@ -67,9 +67,9 @@ class Archive:
             self._saved.remove(block)
         return None
 
-    def holding(self, tokens: Sequence[int]) -> Holding:
+    def holding(self, tokens: Sequence[int]) -> BlocksHeld:
         blocks = [*self._saved, *self._due(tokens, tail=True)] if self._saving else []
-        return Holding(tuple((block.name, block.end) for block in blocks))
+        return BlocksHeld(tuple((block.name, block.end) for block in blocks))
 
     def save(self, tokens: Sequence[int], copy_out: CopyOut, *, tail: bool) -> bool:
         """Hand over due blocks while the writer keeps up. The rest wait in the live cache.

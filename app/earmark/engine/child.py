@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from earmark.engine.loading import load
-from earmark.engine.messages import Event, Job, Words
+from earmark.engine.messages import Event, Generated, Generation
 from earmark.errors import EarmarkError
 from earmark.processes import Channel
 
@@ -24,7 +24,7 @@ def _answer(channel: Channel) -> None:
     channel.send(loaded)
     while True:
         match channel.receive():
-            case Job() as job:
+            case Generation() as job:
                 # While a job runs, the parent sends nothing but "stop".
                 for event in gathered(session.run(job, stop=channel.has_message)):
                     channel.send(event)
@@ -38,16 +38,16 @@ def _answer(channel: Channel) -> None:
 
 def gathered(events: Iterable[Event]) -> Iterator[Event]:
     """Joins words that come in quick succession: each message takes a core from the model."""
-    held, due = Words("", ()), 0.0
+    held, due = Generated("", ()), 0.0
     for event in events:
-        if isinstance(event, Words):
-            held = Words(held.text + event.text, held.tokens + event.tokens)
+        if isinstance(event, Generated):
+            held = Generated(held.text + event.text, held.tokens + event.tokens)
             if time.monotonic() < due:
                 continue
         if held.tokens:
             yield held
-            held, due = Words("", ()), time.monotonic() + _GATHER_SECONDS
-        if not isinstance(event, Words):
+            held, due = Generated("", ()), time.monotonic() + _GATHER_SECONDS
+        if not isinstance(event, Generated):
             yield event
 
 
