@@ -23,7 +23,7 @@ from earmark.engine.blocks import BlockStore
 from earmark.engine.session import capacity_for
 from earmark.engine.spec import Spec
 from earmark.engine.tokenizer import Tokenizer
-from earmark.library.shelf import Shelf
+from earmark.library.installed import ModelLibrary
 from earmark.paths import Paths
 from earmark.progress import format_bytes
 
@@ -67,7 +67,7 @@ def ask_in_new_process(model: str, document: Path, question: str, *flags: str) -
 
 def measure(model: str, tokens: int, runs: int) -> None:
     paths = Paths.locate()
-    installed = Shelf(paths.models).add(model)
+    installed = ModelLibrary(paths.models).add(model)
     document = paths.data.parent / "contract.txt"
     document.write_text(contract(Tokenizer(installed.folder), tokens), encoding="utf-8")
     store = BlockStore(paths.blocks)

@@ -21,11 +21,11 @@ import numpy as np
 import psutil
 from tokenizers import Tokenizer
 
-from earmark.library import quantize
-from earmark.library.architecture import FAMILIES
-from earmark.library.convert import convert
-from earmark.library.shelf import Shelf
-from earmark.library.weights import Precision
+from earmark.library.convert import quantize
+from earmark.library.convert.architecture import FAMILIES
+from earmark.library.convert.checkpoint import convert
+from earmark.library.convert.weights import Precision
+from earmark.library.installed import ModelLibrary
 from earmark.progress import Progress, format_bytes
 
 
@@ -79,7 +79,7 @@ def _speed(folder: Path, tokens: list[int]) -> tuple[float, float]:
     return 128 / (prefilled - start), 24 / (time.process_time() - prefilled)
 
 
-def memory(source: str, shelf: Path) -> None:
+def memory(source: str, library: Path) -> None:
     """The peak resident memory of this process and its children over a whole install."""
     peak, fetched, finished = 0, 0, threading.Event()
 
@@ -98,7 +98,7 @@ def memory(source: str, shelf: Path) -> None:
 
     threading.Thread(target=watch, daemon=True).start()
     start = time.monotonic()
-    model = Shelf(shelf).add(source, report=note)
+    model = ModelLibrary(library).add(source, report=note)
     finished.set()
     size = fetched or sum(file.stat().st_size for file in Path(source).glob("*.safetensors"))
     print(
@@ -125,7 +125,7 @@ def main() -> None:
         elif arguments.command == "blocks":
             blocks(arguments.checkpoint, arguments.sizes, arguments.precision, Path(work))
         else:
-            memory(arguments.source, arguments.shelf or Path(work))
+            memory(arguments.source, arguments.library or Path(work))
 
 
 if __name__ == "__main__":

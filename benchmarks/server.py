@@ -22,7 +22,7 @@ import psutil
 from cache import contract
 
 from earmark.engine.tokenizer import Tokenizer
-from earmark.library.shelf import Shelf
+from earmark.library.installed import ModelLibrary
 from earmark.paths import Paths
 from earmark.progress import format_bytes
 
@@ -92,7 +92,7 @@ def crowd(client: openai.OpenAI, server: psutil.Process) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--model", default="smollm2-135m")
-    model = Shelf(Paths.locate().models).add(parser.parse_args().model)
+    model = ModelLibrary(Paths.locate().models).add(parser.parse_args().model)
     text = contract(Tokenizer(model.folder), PROMPT_TOKENS)
     chats: dict[str, list[Any]] = {
         name: [{"role": "system", "content": f"Contract {name}\n{text}"}] for name in "AB"

@@ -20,9 +20,9 @@ from speed_peer import SETTINGS
 from earmark import graph_names
 from earmark.engine.messages import Launch
 from earmark.engine.spec import Spec
-from earmark.library.compact import prepare_compact
-from earmark.library.prepare import prepare
-from earmark.library.shelf import InstalledModel, Shelf
+from earmark.library.installed import InstalledModel, ModelLibrary
+from earmark.library.rewrite.compact import prepare_compact
+from earmark.library.rewrite.prepare import prepare
 from earmark.paths import Paths
 
 PARTS = ("engine", "chat", "window")
@@ -63,7 +63,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.llama_bench and not (args.gguf and args.gguf.is_file() and args.llama_bench.is_file()):
         parser.error("give the paths of both llama-bench and a GGUF file")
-    model = Shelf(Paths.locate().models).add(args.model)
+    model = ModelLibrary(Paths.locate().models).add(args.model)
     if not graph_names.is_current(model.folder):
         prepare(model.folder)
     if args.compact and not graph_names.is_current(model.folder, graph_names.COMPACT):

@@ -14,7 +14,7 @@ import earmark
 from earmark.engine.messages import Launch, Stop
 from earmark.engine.process import EngineProcess
 from earmark.engine.tokenizer import Tokenizer
-from earmark.library.shelf import InstalledModel
+from earmark.library.installed import InstalledModel
 from earmark.paths import Paths
 from earmark.settings import change_settings
 

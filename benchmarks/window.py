@@ -24,7 +24,7 @@ from earmark.chat.store import Store
 from earmark.gui.application import favour_the_ui_thread
 from earmark.gui.window import Window
 from earmark.gui.workspace import Workspace
-from earmark.library.shelf import Shelf
+from earmark.library.installed import ModelLibrary
 from earmark.paths import Paths
 from earmark.settings import change_settings
 
@@ -115,7 +115,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, help="the default is every physical core")
     args = parser.parse_args()
     models = Paths.locate().models
-    if not Shelf(models).find(args.model):
+    if not ModelLibrary(models).find(args.model):
         sys.exit(f"Install the model first: earmark models add {args.model}")
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")

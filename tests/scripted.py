@@ -23,14 +23,14 @@ from earmark.engine.messages import Loaded, TemplateText
 from earmark.engine.session import Session
 from earmark.engine.spec import Spec
 from earmark.engine.tokenizer import Tokenizer
-from earmark.library.shelf import Shelf
+from earmark.library.installed import ModelLibrary
 
 
 @functools.cache
 def _tiny_original():
     keeper = tempfile.TemporaryDirectory()
     checkpoint = tiny.write_checkpoint(Path(keeper.name) / "checkpoint")
-    return keeper, Shelf(Path(keeper.name) / "models").add(str(checkpoint), name="tiny")
+    return keeper, ModelLibrary(Path(keeper.name) / "models").add(str(checkpoint), name="tiny")
 
 
 def install_tiny(paths, name="tiny", template=None):
@@ -38,7 +38,7 @@ def install_tiny(paths, name="tiny", template=None):
     folder = shutil.copytree(_tiny_original()[1].folder, paths.models / name)
     if template:
         (folder / "chat_template.jinja").write_text(template, encoding="utf-8")
-    return Shelf(paths.models).find(name)
+    return ModelLibrary(paths.models).find(name)
 
 
 class Script:

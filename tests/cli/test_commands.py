@@ -11,7 +11,7 @@ from tests.documents.fixtures import write_pdf
 from tests.library import real
 from tests.scripted import install_tiny
 
-from earmark.library.shelf import HubRefused, Shelf
+from earmark.library.installed import HubRefused, ModelLibrary
 from earmark.paths import Paths
 
 
@@ -131,14 +131,14 @@ def test_a_mistake_gets_its_cause_and_leaves_no_chat(earmark, tiny, arguments, s
 
 def test_when_the_hub_refuses_the_default_the_next_model_answers(earmark, monkeypatch):
     install_tiny(Paths.locate(), "warm")
-    Shelf(Paths.locate().models).remove("warm")
+    ModelLibrary(Paths.locate().models).remove("warm")
 
-    def add(shelf, name, **_):
+    def add(library, name, **_):
         if name == "qwen3-1.7b":
             raise HubRefused("The hub refused it.")
         return install_tiny(Paths.locate(), name)
 
-    monkeypatch.setattr(Shelf, "add", add)
+    monkeypatch.setattr(ModelLibrary, "add", add)
     assert earmark.ask("Hello")["model"] == "smollm2-1.7b"
     assert "1.4 GB" in earmark.err
     assert "refused it. Taking smollm2-1.7b instead" in earmark.err

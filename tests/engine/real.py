@@ -9,9 +9,9 @@ from pathlib import Path
 from tests import tiny
 
 from earmark.engine.runtime import OnnxRuntime
-from earmark.library.compact import prepare_compact
-from earmark.library.convert import convert
-from earmark.library.prepare import prepare
+from earmark.library.convert.checkpoint import convert
+from earmark.library.rewrite.compact import prepare_compact
+from earmark.library.rewrite.prepare import prepare
 
 _FOLDER = tempfile.TemporaryDirectory()
 

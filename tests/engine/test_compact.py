@@ -15,8 +15,8 @@ from earmark import graph_names
 from earmark.engine.loading import load, prove
 from earmark.engine.messages import Generation, Launch, Prefill, Sampling, TemplateText
 from earmark.engine.tokenizer import Tokenizer
-from earmark.library import compact
-from earmark.library.compact import prepare_compact
+from earmark.library.rewrite import compact
+from earmark.library.rewrite.compact import prepare_compact
 
 TOKENS = [n * 7 % 250 for n in range(300)]
 ONE = Sampling(max_tokens=1)

@@ -17,7 +17,7 @@ from earmark.chat.store import Store
 from earmark.documents.document import Batch, Document, Page, Passage
 from earmark.engine import drafting
 from earmark.engine.messages import Generated, Generation, Launch, Sampling
-from earmark.library.compact import prepare_compact
+from earmark.library.rewrite.compact import prepare_compact
 from earmark.paths import Paths
 from earmark.settings import Settings
 

@@ -6,7 +6,7 @@ from tests.scripted import install_tiny
 
 from earmark.gui import fit, models_page
 from earmark.library import catalog, embedder
-from earmark.library.shelf import HubRefused, Shelf
+from earmark.library.installed import HubRefused, ModelLibrary
 from earmark.progress import Progress, format_bytes
 from earmark.settings import load_settings
 
@@ -24,16 +24,16 @@ def hub(monkeypatch, paths):
     finish = threading.Event()
     install_tiny(paths, "spare").folder.rename(spare := paths.models.parent / "spare")
 
-    def add(shelf, source, *, report, variant):
+    def add(library, source, *, report, variant):
         if source == catalog.DEFAULT:
             raise HubRefused("The hub refused it.")
         while not finish.wait(0.01):
             report(Progress(f"Downloading {source}", 5 * 10**8, GB, "bytes"))
-        spare.rename(shelf.folder / source)
-        return shelf.find(source)
+        spare.rename(library.folder / source)
+        return library.find(source)
 
     def use():
-        monkeypatch.setattr(Shelf, "add", add)
+        monkeypatch.setattr(ModelLibrary, "add", add)
         return finish
 
     return use
@@ -105,7 +105,7 @@ def test_a_model_is_added_from_a_folder_runs_and_is_removed(launch, paths, tmp_p
     user.click("Remove", card(user, "mine"))
     user.click("Remove", user.dialog())
     assert user.sees("Welcome to Earmark")
-    assert not Shelf(paths.models).installed()
+    assert not ModelLibrary(paths.models).installed()
     assert load_settings(paths.settings).model is None
 
 

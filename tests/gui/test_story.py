@@ -5,7 +5,7 @@ import shutil
 from tests.documents.fixtures import write_pdf
 from tests.library.real import NAME, smollm2
 
-from earmark.library.shelf import Shelf
+from earmark.library.installed import ModelLibrary
 
 LEASE = (
     "The tenant is Harbour Books Limited.\n"
@@ -17,11 +17,11 @@ LEASE = (
 def test_a_new_user_installs_asks_rewinds_and_finds_both_branches(launch, monkeypatch, tmp_path):
     real = smollm2()
 
-    def add_without_downloading_again(shelf, source, *, variant, report):
-        shutil.copytree(real.folder, shelf.folder / source)
-        return shelf.find(source)
+    def add_without_downloading_again(library, source, *, variant, report):
+        shutil.copytree(real.folder, library.folder / source)
+        return library.find(source)
 
-    monkeypatch.setattr(Shelf, "add", add_without_downloading_again)
+    monkeypatch.setattr(ModelLibrary, "add", add_without_downloading_again)
     user = launch(real=True, temperature=0, max_tokens=20)
     assert user.sees("Welcome to Earmark")
     user.click("Install", user.window.models_page.cards[NAME])

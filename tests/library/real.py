@@ -5,8 +5,8 @@ from pathlib import Path
 
 from earmark import graph_names
 from earmark.library import catalog
-from earmark.library.prepare import prepare
-from earmark.library.shelf import InstalledModel, Shelf
+from earmark.library.installed import InstalledModel, ModelLibrary
+from earmark.library.rewrite.prepare import prepare
 
 FOLDER = Path(__file__).parents[2] / ".test-models"
 NAME = "smollm2-135m"
@@ -14,7 +14,7 @@ NAME = "smollm2-135m"
 
 @functools.cache
 def smollm2() -> InstalledModel:
-    model = Shelf(FOLDER).add(NAME)
+    model = ModelLibrary(FOLDER).add(NAME)
     if not graph_names.is_current(model.folder):  # it was installed by an earlier checkout
         prepare(model.folder)
     return model

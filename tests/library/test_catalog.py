@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from earmark.errors import EarmarkError
-from earmark.library import catalog, layout
+from earmark.library import catalog, model_files
 from earmark.library.sources import Repository, is_valid_name, resolve
 
 CHECKPOINT = ["config.json", "tokenizer.json", "model.safetensors"]
@@ -74,26 +74,26 @@ def test_a_mistyped_source_is_not_taken_for_a_repository(tmp_path, monkeypatch, 
 
 def test_only_what_the_converter_reads_is_taken_from_a_checkpoint():
     extras = ["onnx/model.onnx", "pytorch_model.bin", "consolidated.safetensors", ".gitattributes"]
-    assert sorted(layout.select([*CHECKPOINT, *extras], "it").files) == sorted(CHECKPOINT)
+    assert sorted(model_files.select([*CHECKPOINT, *extras], "it").files) == sorted(CHECKPOINT)
 
 
 def test_the_choice_between_cpu_variants_is_stated_and_can_be_made_by_hand():
     paths = [*variant("cpu/int4"), *variant("cpu/int4-acc-level-4"), *variant("gpu/int4")]
-    selection = layout.select(paths, "it")
+    selection = model_files.select(paths, "it")
     assert selection.folder == "cpu/int4-acc-level-4"
     assert selection.notes == (
         "Of its CPU variants, cpu/int4-acc-level-4 was taken, not cpu/int4.",
     )
-    assert layout.select(paths, "it", "cpu/int4").folder == "cpu/int4"
+    assert model_files.select(paths, "it", "cpu/int4").folder == "cpu/int4"
 
 
 def test_a_variant_at_the_top_leaves_out_those_below_it():
     paths = ["genai_config.json", "model.onnx", *variant("cuda"), "model.safetensors"]
-    assert layout.select(paths, "it").files == ("genai_config.json", "model.onnx")
+    assert model_files.select(paths, "it").files == ("genai_config.json", "model.onnx")
 
 
 def test_a_checkpoint_is_converted_when_no_variant_suits_the_cpu():
-    assert not layout.select([*CHECKPOINT, *variant("cuda")], "it").ready_made
+    assert not model_files.select([*CHECKPOINT, *variant("cuda")], "it").ready_made
 
 
 @pytest.mark.parametrize(
@@ -109,4 +109,4 @@ def test_a_checkpoint_is_converted_when_no_variant_suits_the_cpu():
 )
 def test_a_source_with_no_usable_model_says_what_it_lacks(paths, cause):
     with pytest.raises(EarmarkError, match=cause):
-        layout.select(paths, "it")
+        model_files.select(paths, "it")

@@ -13,9 +13,9 @@ from tests.library.reference import PROSE, mean_kl, runtime_logits, transformers
 from tokenizers import Tokenizer
 
 from earmark.errors import Cancelled, EarmarkError
-from earmark.library.convert import convert
-from earmark.library.quantize import quantize
-from earmark.library.safetensors import list_tensors
+from earmark.library.convert.checkpoint import convert
+from earmark.library.convert.quantize import quantize
+from earmark.library.convert.safetensors import list_tensors
 
 TOKENS = np.random.default_rng(0).integers(0, 256, 300).tolist()
 PREFILL = 280
@@ -207,7 +207,7 @@ def test_quantising_is_off_by_at_most_half_a_step_and_keeps_zeros():
 
 def test_converting_needs_neither_torch_nor_transformers(checkpoint, out):
     script = (
-        "import sys; from pathlib import Path; from earmark.library.convert import convert;"
+        "import sys; from pathlib import Path; from earmark.library.convert.checkpoint import convert;"
         "convert(*map(Path, sys.argv[1:]));"
         "print({'torch', 'transformers', 'huggingface_hub'} & set(sys.modules))"
     )

@@ -13,10 +13,10 @@ from tests.library.hub import Hub
 
 from earmark.errors import Cancelled, EarmarkError
 from earmark.library import catalog, download, embedder
-from earmark.library.convert import convert
+from earmark.library.convert.checkpoint import convert
 from earmark.library.install import install
-from earmark.library.job import Job
-from earmark.library.shelf import HubRefused, Shelf
+from earmark.library.installed import HubRefused, ModelLibrary
+from earmark.library.job import Install
 from earmark.library.sources import Repository
 from earmark.progress import ignore
 
@@ -57,14 +57,14 @@ def hub(checkpoint, point_at):
 
 
 @pytest.fixture
-def shelf(home, monkeypatch):
+def library(home, monkeypatch):
     monkeypatch.setattr(embedder, "add_if_missing", lambda *_: ())  # it has tests of its own
-    return Shelf(home / "models")
+    return ModelLibrary(home / "models")
 
 
 @pytest.fixture
 def job(home):
-    return Job(Repository(CHAT), "chat", home / "downloads", home / "staging", False)
+    return Install(Repository(CHAT), "chat", home / "downloads", home / "staging", False)
 
 
 @pytest.fixture
@@ -86,7 +86,7 @@ def first_bytes(reports):
     return next(progress for progress in reports if progress.unit == "bytes")
 
 
-def test_a_repository_is_fetched_converted_and_its_checkpoint_deleted(hub, shelf):
+def test_a_repository_is_fetched_converted_and_its_checkpoint_deleted(hub, library):
     size = sum(map(len, hub.repositories[CHAT].values()))
     hub.repositories[CHAT]["pytorch_model.bin"] = b"not wanted"
     reports, fetched_by_then = [], []
@@ -95,26 +95,26 @@ def test_a_repository_is_fetched_converted_and_its_checkpoint_deleted(hub, shelf
         reports.append(progress)
         fetched_by_then.append(len(hub.fetches))
 
-    model = shelf.add(CHAT, report=note)
+    model = library.add(CHAT, report=note)
     first = first_bytes(reports)
     assert (first.done, first.total, fetched_by_then[reports.index(first)]) == (0, size, 0)
     assert first_bytes(reversed(reports)).done == size
     assert (model.name, model.source) == ("chat", CHAT)
     assert hub.starts("pytorch_model.bin") == []
-    assert [name for name in contents(shelf.folder) if "safetensors" in name] == []
+    assert [name for name in contents(library.folder) if "safetensors" in name] == []
     assert not any("torch" in headers["User-Agent"] for _, headers in hub.requests)
 
     hub.requests.clear()
-    assert shelf.add(CHAT) == model
+    assert library.add(CHAT) == model
     assert hub.requests == []
 
 
-def test_a_catalogue_model_fetches_only_its_pinned_cpu_variant(hub, shelf, checkpoint, tmp_path):
+def test_a_catalogue_model_fetches_only_its_pinned_cpu_variant(hub, library, checkpoint, tmp_path):
     entry = catalog.find("qwen3-1.7b")
     convert(checkpoint, tmp_path / "ready")
     for folder in (entry.folder, "onnxruntime/cuda/cuda-int4"):
         hub.publish(entry.repository, tmp_path / "ready", f"{folder}/")
-    model = shelf.add("qwen3-1.7b")
+    model = library.add("qwen3-1.7b")
     assert contents(model.folder).items() >= contents(tmp_path / "ready").items()
     assert {path.rpartition("/")[0] for path, _ in hub.fetches} == {entry.folder}
     assert all(entry.revision in target for target, _ in hub.requests)
@@ -129,7 +129,7 @@ def test_the_cpu_variant_of_any_repository_is_found(hub, stage, checkpoint, tmp_
 
 
 def test_a_device_fetches_only_its_variant_and_the_cpus_can_follow(
-    hub, shelf, checkpoint, tmp_path
+    hub, library, checkpoint, tmp_path
 ):
     for folder, providers in {"cpu-int4": [], "gpu-int4": [], "webgpu": [{"webgpu": {}}]}.items():
         convert(checkpoint, tmp_path / "many" / folder)
@@ -140,20 +140,20 @@ def test_a_device_fetches_only_its_variant_and_the_cpus_can_follow(
             ),
         )
         hub.publish("acme/many", tmp_path / "many" / folder, f"{folder}/")
-    assert shelf.add("acme/many", variant="cuda").variant == "cuda"
+    assert library.add("acme/many", variant="cuda").variant == "cuda"
     assert hub.starts("gpu-int4/model.onnx.data") == [0]
     assert hub.starts("cpu-int4/model.onnx.data") == hub.starts("webgpu/model.onnx.data") == []
-    assert [(model.name, model.variant) for model in shelf.installed()] == [("many", "cuda")]
-    shelf.add("acme/many")
-    assert shelf.add("acme/many", variant="qnn").variant == "cpu"
+    assert [(model.name, model.variant) for model in library.installed()] == [("many", "cuda")]
+    library.add("acme/many")
+    assert library.add("acme/many", variant="qnn").variant == "cpu"
     assert hub.starts("cpu-int4/model.onnx.data") == [0]
-    assert [build.variant for build in shelf.builds("many")] == ["cpu", "cuda"]
-    shelf.remove("many")
-    assert shelf.builds("many") == []
+    assert [build.variant for build in library.builds("many")] == ["cpu", "cuda"]
+    library.remove("many")
+    assert library.builds("many") == []
 
 
-def test_a_folder_needs_no_network(hub, shelf, checkpoint):
-    shelf.add(str(checkpoint))
+def test_a_folder_needs_no_network(hub, library, checkpoint):
+    library.add(str(checkpoint))
     assert hub.requests == []
 
 
@@ -204,56 +204,54 @@ def test_a_file_that_changed_on_the_hub_is_not_resumed(hub, stage, checkpoint):
     assert hub.starts(WEIGHTS) == [0, 0]
 
 
-def stop_once_stalled(hub, shelf):
+def stop_once_stalled(hub, library):
     """Stops an install that is waiting on a server which has sent 60% and then nothing."""
     hub.faults[WEIGHTS] = ["stall"]
 
     def stop(progress):
-        sizes = [file.stat().st_size for file in shelf.folder.rglob(f"{WEIGHTS}*")]
+        sizes = [file.stat().st_size for file in library.folder.rglob(f"{WEIGHTS}*")]
         if sizes == [most_of(hub)]:
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        shelf.add(CHAT, report=stop)
+        library.add(CHAT, report=stop)
 
 
-def test_a_stalled_download_can_be_stopped_and_resumed_later(hub, shelf):
-    stop_once_stalled(hub, shelf)
-    assert shelf.installed() == []
+def test_a_stalled_download_can_be_stopped_and_resumed_later(hub, library):
+    stop_once_stalled(hub, library)
+    assert library.installed() == []
     reports = []
-    assert shelf.add(CHAT, report=reports.append).name == "chat"
+    assert library.add(CHAT, report=reports.append).name == "chat"
     assert first_bytes(reports).done > most_of(hub)
     assert hub.starts(WEIGHTS) == [0, most_of(hub)]
 
 
-def test_removing_an_unfinished_model_frees_its_download(hub, shelf):
-    stop_once_stalled(hub, shelf)
-    shelf.remove("chat")
-    assert not any(contents(shelf.folder).values())
+def test_removing_an_unfinished_model_frees_its_download(hub, library):
+    stop_once_stalled(hub, library)
+    library.remove("chat")
+    assert not any(contents(library.folder).values())
 
 
-def test_an_install_waits_for_another_process_and_takes_over_when_it_is_killed(hub, shelf):
+def test_an_install_waits_for_another_process_and_takes_over_when_it_is_killed(hub, library):
     hub.faults[WEIGHTS] = ["stall"]
-    script = (
-        "import sys; from earmark.library.shelf import Shelf; Shelf(sys.argv[1]).add(sys.argv[2])"
-    )
-    with subprocess.Popen([sys.executable, "-c", script, shelf.folder, CHAT]) as other:
+    script = "import sys; from earmark.library.installed import Shelf; Shelf(sys.argv[1]).add(sys.argv[2])"
+    with subprocess.Popen([sys.executable, "-c", script, library.folder, CHAT]) as other:
         try:
             assert hub.stalled.wait(120)
             with pytest.raises(EarmarkError, match="is being installed"):
-                shelf.remove("chat")
+                library.remove("chat")
             labels = []
-            model = shelf.add(CHAT, report=lambda p: (labels.append(p.label), other.kill()))
+            model = library.add(CHAT, report=lambda p: (labels.append(p.label), other.kill()))
         finally:
             other.kill()
     assert labels[0] == "Waiting for another install of chat"
-    assert shelf.installed() == [model]
+    assert library.installed() == [model]
     assert hub.starts(WEIGHTS) == [0, most_of(hub)]
 
 
-def test_two_installs_at_once_download_once(hub, shelf):
+def test_two_installs_at_once_download_once(hub, library):
     with ThreadPoolExecutor() as pool:
-        one, other = pool.map(lambda _: Shelf(shelf.folder).add(CHAT), range(2))
+        one, other = pool.map(lambda _: ModelLibrary(library.folder).add(CHAT), range(2))
     assert one == other
     assert hub.starts(WEIGHTS) == [0]
 
@@ -266,10 +264,10 @@ def test_a_refusal_is_told_apart_from_other_failures(hub, stage, subject, status
         stage()
 
 
-def test_a_refusal_reaches_the_caller_and_leaves_nothing(hub, shelf):
+def test_a_refusal_reaches_the_caller_and_leaves_nothing(hub, library):
     with pytest.raises(HubRefused):
-        shelf.add("qwen3-1.7b")
-    assert not any(contents(shelf.folder).values())
+        library.add("qwen3-1.7b")
+    assert not any(contents(library.folder).values())
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from tests.library.reference import PROSE, mean_kl, transformers_logits
 from earmark.engine.messages import TemplateText
 from earmark.engine.tokenizer import Tokenizer
 from earmark.errors import EarmarkError
-from earmark.library.quantize import quantize_to_nibbles
-from earmark.library.shelf import Shelf
+from earmark.library.convert.quantize import quantize_to_nibbles
+from earmark.library.installed import ModelLibrary
 
 
 def test_the_search_beats_plain_rounding_and_survives_zeros():
@@ -26,16 +26,19 @@ def test_the_search_beats_plain_rounding_and_survives_zeros():
 
 
 def test_it_is_installed_beside_the_usual_one_smaller_and_says_so(tmp_path):
-    checkpoint, shelf = tiny.write_checkpoint(tmp_path / "tiny"), Shelf(tmp_path / "models")
-    usual, small = shelf.add(str(checkpoint)), shelf.add(str(checkpoint), int4=True)
+    checkpoint, library = (
+        tiny.write_checkpoint(tmp_path / "tiny"),
+        ModelLibrary(tmp_path / "models"),
+    )
+    usual, small = library.add(str(checkpoint)), library.add(str(checkpoint), int4=True)
     assert small.name == "tiny-int4" and small.size_bytes < usual.size_bytes
     assert "4 bits" in small.notes[-1]
     with pytest.raises(EarmarkError, match="ready-made"):
-        shelf.add(str(official_build(checkpoint, tmp_path / "built")), int4=True)
+        library.add(str(official_build(checkpoint, tmp_path / "built")), int4=True)
 
 
 def test_on_real_weights_the_loss_is_bounded_and_decoding_equals_a_prefill(tmp_path):
-    folder = Shelf(tmp_path / "models").add(str(smollm2_checkpoint()), int4=True).folder
+    folder = ModelLibrary(tmp_path / "models").add(str(smollm2_checkpoint()), int4=True).folder
     runtime, tokens = Watched(folder), Tokenizer(folder).encode([TemplateText(PROSE)])
     runtime.start(len(tokens) + 1)
     runtime.check(tokens)

@@ -12,8 +12,8 @@ from tests.scripted import LocalEngine
 from earmark import graph_names
 from earmark.engine.loading import prove
 from earmark.engine.messages import Generation, Launch, Prefill, Sampling
-from earmark.library.convert import convert
-from earmark.library.prepare import prepare
+from earmark.library.convert.checkpoint import convert
+from earmark.library.rewrite.prepare import prepare
 
 TOKENS = [n * 7 % 250 for n in range(300)]
 

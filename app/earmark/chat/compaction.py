@@ -28,6 +28,6 @@ def prepare(folder: Path, stop: Stop) -> str | None:
 
 
 def _prepare(folder: Path) -> None:
-    from earmark.library.compact import prepare_compact  # loads the runtime
+    from earmark.library.rewrite.compact import prepare_compact  # loads the runtime
 
     prepare_compact(folder)

@@ -13,7 +13,7 @@ from earmark.engine.messages import Engine, Launch, Stop, Target
 from earmark.engine.process import EngineProcess
 from earmark.errors import EarmarkError
 from earmark.library import catalog
-from earmark.library.shelf import HubRefused, InstalledModel, Shelf
+from earmark.library.installed import HubRefused, InstalledModel, ModelLibrary
 from earmark.library.template import ChatTemplate
 from earmark.paths import Paths
 from earmark.progress import Report, format_bytes
@@ -37,7 +37,7 @@ class ModelHost:
         start_engine: Callable[[Launch, Stop], Engine] = EngineProcess,
     ) -> None:
         self.paths, self.settings = paths, settings
-        self.shelf = Shelf(paths.models)
+        self.library = ModelLibrary(paths.models)
         self.placement = Placement(paths.probes)
         self._start_engine = start_engine
         self._running: RunningModel | None = None
@@ -56,7 +56,7 @@ class ModelHost:
     def running(self) -> RunningModel | None:
         """The loaded model, if it is alive and is the one that the settings ask for."""
         if self._running and self._running.engine.alive:
-            chosen = chosen_model(self.shelf, self.settings)
+            chosen = chosen_model(self.library, self.settings)
             if chosen and self._want(chosen) == self._wanted:
                 return self._running
         return None
@@ -67,7 +67,7 @@ class ModelHost:
 
         They are those of the first load, so that a chat's choice does not waver with free memory.
         """
-        chosen = chosen_model(self.shelf, self.settings)
+        chosen = chosen_model(self.library, self.settings)
         if not chosen or self.settings.compact_cache != "auto":
             return None
         full, compact = self._contexts.get(self._place(chosen), (0, 0))
@@ -75,14 +75,14 @@ class ModelHost:
 
     def install_if_missing(self, report: Report, notify: Callable[[str], None]) -> None:
         """For callers with nobody to ask. If the hub refuses the default, the next is taken."""
-        if chosen_model(self.shelf, self.settings):
+        if chosen_model(self.library, self.settings):
             return
         entry = catalog.find(self.settings.model or catalog.DEFAULT)
         while entry:
             notify(announce(entry))
             try:
                 variant = self.placement.variant_for(self.settings.device, stop=lambda: False)
-                self.shelf.add(entry.name, variant=variant, report=report)
+                self.library.add(entry.name, variant=variant, report=report)
                 return
             except HubRefused as refusal:
                 entry = catalog.after(entry.name)
@@ -94,13 +94,13 @@ class ModelHost:
     def load(self, stop: Stop) -> RunningModel:
         if running := self.running:
             return running
-        chosen = chosen_model(self.shelf, self.settings)
+        chosen = chosen_model(self.library, self.settings)
         if not chosen:
             raise self._missing()
         began = time.perf_counter()
         died = self._running and not self._running.engine.alive
         self.unload()
-        builds = self.shelf.builds(chosen.name)
+        builds = self.library.builds(chosen.name)
         verdict, problems = self.placement.choose(builds, self.settings.device, stop)
         running = None
         if verdict:
@@ -164,7 +164,7 @@ class ModelHost:
             raise EarmarkError(" ".join([*problems, lacks_cpu_variant(builds[0])]))
         notices = [" ".join([*problems, "The model runs on the CPU instead."])] if problems else []
         if not graph_names.is_current(build.folder):
-            from earmark.library.prepare import prepare  # slow to import, and rarely needed
+            from earmark.library.rewrite.prepare import prepare  # slow to import, and rarely needed
 
             try:
                 prepare(build.folder)
@@ -198,7 +198,7 @@ class ModelHost:
 
     def _want(self, model: InstalledModel) -> object:
         """All that a running engine depends on."""
-        s, builds = self.settings, self.shelf.builds(model.name)
+        s, builds = self.settings, self.library.builds(model.name)
         saving = s.saved_cache, s.cache_limit_bytes
         return builds, s.device, s.context, s.threads, saving, self._compacts()
 
@@ -216,12 +216,12 @@ class ModelHost:
         )
 
 
-def chosen_model(shelf: Shelf, settings: Settings) -> InstalledModel | None:
+def chosen_model(library: ModelLibrary, settings: Settings) -> InstalledModel | None:
     """The model named in the settings or, with none named, the best one that is installed."""
     if settings.model:
-        return shelf.find(settings.model)
+        return library.find(settings.model)
     rank = {entry.name: place for place, entry in enumerate(catalog.entries())}
-    return min(shelf.installed(), key=lambda model: rank.get(model.name, len(rank)), default=None)
+    return min(library.installed(), key=lambda model: rank.get(model.name, len(rank)), default=None)
 
 
 def announce(entry: catalog.Entry) -> str:

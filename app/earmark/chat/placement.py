@@ -12,7 +12,7 @@ from earmark.engine import trials
 from earmark.engine.messages import Ability, Launch, Mode, Stop, Target
 from earmark.errors import EarmarkError
 from earmark.library import catalog
-from earmark.library.shelf import InstalledModel
+from earmark.library.installed import InstalledModel
 from earmark.paths import make_private, write_atomically
 
 _MODES: dict[Mode, str] = {

@@ -18,7 +18,7 @@ from earmark.engine.spec import Spec, free_memory, in_pages, tokens_that_fit
 from earmark.engine.trials import download_providers
 from earmark.errors import EarmarkError
 from earmark.library import embedder
-from earmark.library.shelf import InstalledModel, Shelf
+from earmark.library.installed import InstalledModel, ModelLibrary
 from earmark.paths import Paths
 from earmark.progress import Progress, format_bytes
 from earmark.settings import load_settings
@@ -49,7 +49,7 @@ def _doctor(args: argparse.Namespace, terminal: Terminal) -> None:
     memory = {"total_bytes": psutil.virtual_memory().total, "free_bytes": free_memory()}
     devices = _devices(args, paths, terminal)
     search = "by words and meaning" if embedder.is_installed(paths.models) else "by words alone"
-    models = [_model(model) for model in Shelf(paths.models).installed()]
+    models = [_model(model) for model in ModelLibrary(paths.models).installed()]
     sections: dict[str, Sequence[tuple[str, ...]]] = {
         "Versions": [(name, version or "not installed") for name, version in versions.items()],
         "Folders": list(folders.items()),
@@ -83,7 +83,7 @@ def _version(package: str) -> str | None:
 
 def _devices(args: argparse.Namespace, paths: Paths, terminal: Terminal) -> list[dict[str, Any]]:
     settings = load_settings(paths.settings).overridden(model=args.model)
-    shelf, placement = Shelf(paths.models), Placement(paths.probes)
+    library, placement = ModelLibrary(paths.models), Placement(paths.probes)
 
     def waiting() -> bool:
         terminal.progress(Progress("Trying devices"))
@@ -93,13 +93,13 @@ def _devices(args: argparse.Namespace, paths: Paths, terminal: Terminal) -> list
         terminal.notice(f"Windows ML has: {', '.join(download_providers(waiting)) or 'none'}.")
     if args.again or args.get_providers:
         placement.forget()
-    damaged = shelf.damaged()
+    damaged = library.damaged()
     for reason in damaged.values():
         terminal.notice(reason)
-    model = None if settings.model in damaged else chosen_model(shelf, settings)
+    model = None if settings.model in damaged else chosen_model(library, settings)
     if args.model and not model:
         raise EarmarkError(f"The model {args.model} is not installed.")
-    builds = shelf.builds(model.name) if model else []
+    builds = library.builds(model.name) if model else []
     used, _ = placement.choose(builds, settings.device, waiting)
     return [
         {

@@ -10,7 +10,7 @@ from earmark.cli.terminal import Terminal, table
 from earmark.devices import PROVIDERS
 from earmark.errors import EarmarkError
 from earmark.library import catalog, embedder
-from earmark.library.shelf import Shelf
+from earmark.library.installed import ModelLibrary
 from earmark.paths import Paths
 from earmark.progress import format_bytes
 from earmark.settings import DEVICES, change_settings, load_settings
@@ -36,16 +36,16 @@ def register(commands: Commands) -> None:
 
 
 def _describe(paths: Paths) -> dict[str, dict[str, Any]]:
-    shelf, settings = Shelf(paths.models), load_settings(paths.settings)
-    chosen = None if settings.model else chosen_model(shelf, settings)
+    library, settings = ModelLibrary(paths.models), load_settings(paths.settings)
+    chosen = None if settings.model else chosen_model(library, settings)
     default = settings.model or (chosen.name if chosen else catalog.DEFAULT)
-    installed = {model.name: model for model in shelf.installed()}
+    installed = {model.name: model for model in library.installed()}
     listed = {entry.name: entry for entry in catalog.entries()}
     return {
         name: {
             "name": name,
             "installed": name in installed,
-            "variants": [build.variant for build in shelf.builds(name)]
+            "variants": [build.variant for build in library.builds(name)]
             if name in installed
             else [],
             "default": name == default,
@@ -63,7 +63,7 @@ def _describe(paths: Paths) -> dict[str, dict[str, Any]]:
 def _list(args: argparse.Namespace, terminal: Terminal) -> None:
     paths = Paths.locate()
     models = list(_describe(paths).values())
-    for reason in Shelf(paths.models).damaged().values():
+    for reason in ModelLibrary(paths.models).damaged().values():
         terminal.notice(reason)
     rows = [
         (
@@ -85,15 +85,15 @@ def _add(args: argparse.Namespace, terminal: Terminal) -> None:
             {"name": embedder.NAME, "installed": True}, f"{embedder.NAME} is installed."
         )
         return
-    shelf, variant = Shelf(paths.models), args.device
+    library, variant = ModelLibrary(paths.models), args.device
     if variant in (None, "auto"):
         wanted = variant or load_settings(paths.settings).device
         variant = Placement(paths.probes).variant_for(wanted, stop=lambda: False)
     if (entry := catalog.find(args.source)) and (
-        args.int4 or not shelf.find(args.name or entry.name)
+        args.int4 or not library.find(args.name or entry.name)
     ):
         terminal.notice(announce(entry))
-    model = shelf.add(
+    model = library.add(
         args.source,
         name=args.name,
         variant=variant,
@@ -115,7 +115,7 @@ def _remove(args: argparse.Namespace, terminal: Terminal) -> None:
     if args.name == embedder.NAME:
         embedder.remove(paths.models)
     else:
-        Shelf(paths.models).remove(args.name)
+        ModelLibrary(paths.models).remove(args.name)
     if load_settings(paths.settings).model == args.name:
         change_settings(paths.settings, model=None)
     terminal.result({"name": args.name, "removed": True}, f"Removed {args.name}.")

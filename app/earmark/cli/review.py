@@ -93,7 +93,7 @@ def _review(args: argparse.Namespace, terminal: Terminal) -> None:
 
 def _terms(host: ModelHost) -> list[object]:
     """What shapes an answer. A run may go on with other threads or on another device."""
-    s, model = host.settings, chosen_model(host.shelf, host.settings)
+    s, model = host.settings, chosen_model(host.library, host.settings)
     sampling = [s.temperature, s.top_p, s.top_k, s.seed, s.max_tokens, s.thinking]
     return [model and model.fingerprint, s.context, s.grounding, s.system_prompt, *sampling]
 

@@ -104,14 +104,14 @@ class ChatPage(QFrame):
         return False
 
     def _lay_out(self) -> None:
-        self._shelf = frame(row(self.chips, margins=(16, 0, 16, 10)))
+        self._library = frame(row(self.chips, margins=(16, 0, 16, 10)))
         text = "Temporary chat. Nothing in it is saved, and it is gone when the window closes."
         self._temporary = frame(row(Banner(text, icon="temporary"), margins=(16, 0, 16, 10)))
         self._temporary.hide()
         foot = readable(column(self.banners, self.activity, self.composer), (28, 4, 28, 18))
         rule = frame(name="rule")
         head = column(self.header, self._temporary, gap=0)
-        stack = column(head, self._shelf, rule, self.transcript, self.welcome, foot, gap=0)
+        stack = column(head, self._library, rule, self.transcript, self.welcome, foot, gap=0)
         stack.setStretch(3, 1)
         stack.setStretch(4, 1)
         split = QSplitter(childrenCollapsible=False, handleWidth=1)
@@ -189,7 +189,7 @@ class ChatPage(QFrame):
     def _show_outlook(self) -> None:
         readiness, attachments = self._readiness, self._conversation.attachments
         outlook, turns = readiness.outlook, self._conversation.turns
-        self._shelf.setVisible(bool(attachments))
+        self._library.setVisible(bool(attachments))
         self.chips.show_documents(attachments, outlook, readiness.read)
         self.composer.gauge.show_outlook(outlook)
         about = "Ask about the documents" if attachments else "Ask a question"

@@ -33,8 +33,8 @@ class DeviceList(QFrame):
         workspace.settings_changed.connect(self._offer_cpu_variant)
 
     def _offer_cpu_variant(self) -> None:
-        shelf, name = self._workspace.shelf, self._workspace.model_name()
-        builds = shelf.builds(name) if name and name not in shelf.damaged() else []
+        library, name = self._workspace.library, self._workspace.model_name()
+        builds = library.builds(name) if name and name not in library.damaged() else []
         if not builds or cpu_build(builds):
             self._banners.drop("cpu")
             return
@@ -51,7 +51,7 @@ class DeviceList(QFrame):
             placement = Placement(workspace.paths.probes)
             if again:
                 placement.forget()
-            builds = workspace.shelf.builds(name) if name else []
+            builds = workspace.library.builds(name) if name else []
             used, _ = placement.choose(builds, workspace.settings.device, task.stopped)
             for verdict in placement.verdicts(builds, task.stopped):
                 task.tell((verdict, verdict.name == (used.name if used else "cpu")))

@@ -51,7 +51,7 @@ class Header(QFrame):
 
     def _list_models(self) -> None:
         self._models.clear()
-        for model in self._workspace.shelf.installed():
+        for model in self._workspace.library.installed():
             action = self._models.addAction(without_mnemonics(model_title(model.name)))
             action.setCheckable(True)
             action.setChecked(model.name == self._readiness.model)

@@ -10,7 +10,7 @@ from earmark.chat.placement import Placement
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.tasks import Task
 from earmark.gui.workspace import Workspace
-from earmark.library.shelf import HubRefused, InstalledModel
+from earmark.library.installed import HubRefused, InstalledModel
 from earmark.library.sources import resolve
 from earmark.progress import Progress
 
@@ -33,7 +33,7 @@ class Installs(QObject):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._workspace = workspace
-        self.by_name = {name: Install(name) for name in workspace.shelf.unfinished()}
+        self.by_name = {name: Install(name) for name in workspace.library.unfinished()}
         for name, install in self.by_name.items():
             install.source = str(workspace.remembered.value(f"installs/{name}", name))
 
@@ -53,7 +53,7 @@ class Installs(QObject):
         def install_model(task: Task) -> InstalledModel:
             placement, device = Placement(workspace.paths.probes), workspace.settings.device
             wanted = variant or placement.variant_for(device, task.stopped)
-            return workspace.shelf.add(source, variant=wanted, report=task.report)
+            return workspace.library.add(source, variant=wanted, report=task.report)
 
         before = self.by_name.get(name)
         if before and before.task:
@@ -75,22 +75,22 @@ class Installs(QObject):
 
     def remove(self, name: str) -> None:
         """The worker does it, as the model may be the one that is loaded."""
-        shelf, discarding = self._workspace.shelf, name in self.by_name
+        library, discarding = self._workspace.library, name in self.by_name
 
         def remove(controller: Controller, _: Task) -> None:
             if name == loaded and not discarding:
                 controller.host.unload()
-            shelf.remove(name, download_only=discarding)
+            library.remove(name, download_only=discarding)
 
         def removed(_: object) -> None:
             self._forget(name)
-            if self._workspace.settings.model == name and not shelf.find(name):
+            if self._workspace.settings.model == name and not library.find(name):
                 with self._workspace.tasks.reporting():
                     self._workspace.change_settings(model=None)
             self._workspace.models_changed.emit()
 
         loaded = self._workspace.model_name()
-        if discarding and name not in shelf.unfinished():
+        if discarding and name not in library.unfinished():
             self._forget(name)
         else:
             self._workspace.worker.submit(remove, removed)

@@ -13,7 +13,7 @@ from earmark.gui.fit import describe_fit, fits
 from earmark.gui.installs import Install
 from earmark.gui.workspace import model_title
 from earmark.library import catalog
-from earmark.library.shelf import HubRefused, InstalledModel
+from earmark.library.installed import HubRefused, InstalledModel
 from earmark.progress import Progress, format_bytes
 
 

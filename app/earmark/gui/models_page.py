@@ -74,9 +74,9 @@ class ModelsPage(Scroller):
 
     def _fill(self) -> None:
         default = self._workspace.model_name()
-        shelf, installs = self._workspace.shelf, self.installs.by_name
-        installed = {model.name: model for model in shelf.installed()}
-        damaged, best = shelf.damaged(), recommended(self._free_bytes, self.installs.refused)
+        library, installs = self._workspace.library, self.installs.by_name
+        installed = {model.name: model for model in library.installed()}
+        damaged, best = library.damaged(), recommended(self._free_bytes, self.installs.refused)
         self._title.setText("Models" if installed else "Welcome to Earmark")
         self._words.setText(
             ("" if installed else "To begin, install a model. ")
@@ -135,7 +135,7 @@ class ModelsPage(Scroller):
 
     def _remove(self, name: str) -> None:
         remove, install = partial(self.installs.remove, name), self.installs.by_name.get(name)
-        if install and name not in self._workspace.shelf.unfinished():
+        if install and name not in self._workspace.library.unfinished():
             remove()
         else:
             text = "Its files are deleted from this computer. Your chats are kept."

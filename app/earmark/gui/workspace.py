@@ -17,7 +17,7 @@ from earmark.gui.serving import Serving
 from earmark.gui.tasks import Tasks
 from earmark.gui.worker import Worker
 from earmark.library import catalog
-from earmark.library.shelf import Shelf
+from earmark.library.installed import ModelLibrary
 from earmark.paths import Paths
 from earmark.settings import change_settings, load_settings
 
@@ -34,7 +34,7 @@ class Workspace(QObject):
         super().__init__()
         self.paths = paths
         self.settings = load_settings(paths.settings)
-        self.shelf = Shelf(paths.models)
+        self.library = ModelLibrary(paths.models)
         self.remembered = remembered(paths)
         # A connection serves one thread at a time, so the UI thread shares its own with nobody.
         self.store = Store(paths.database)
@@ -55,7 +55,7 @@ class Workspace(QObject):
     def model_name(self) -> str | None:
         """The installed model that questions go to."""
         try:
-            model = chosen_model(self.shelf, self.settings)
+            model = chosen_model(self.library, self.settings)
         except EarmarkError:  # damaged: loading it says so, with the way out
             return self.settings.model
         return model.name if model else None

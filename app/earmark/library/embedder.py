@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 
 from earmark.errors import EarmarkError
-from earmark.library.job import Job, run_job
-from earmark.library.sources import Repository, Source
+from earmark.library.job import Install, run_job
+from earmark.library.sources import Origin, Repository
 from earmark.paths import make_private
 from earmark.progress import Progress, Report, ignore
 
@@ -27,7 +27,7 @@ def is_installed(models: Path) -> bool:
     return _is_whole(folder(models))
 
 
-def source_of(text: str) -> Source | None:
+def source_of(text: str) -> Origin | None:
     """Where to get the search model, if that is what the user's `text` names."""
     if text.lower().removeprefix("https://huggingface.co/") in (NAME, REPOSITORY.id.lower()):
         return REPOSITORY
@@ -41,14 +41,14 @@ def source_of(text: str) -> Source | None:
     return None
 
 
-def add(models: Path, source: Source = REPOSITORY, report: Report = ignore) -> None:
+def add(models: Path, source: Origin = REPOSITORY, report: Report = ignore) -> None:
     """Install it, or replace a damaged copy. It appears in a single rename."""
     import filelock  # brings asyncio with it, which asking a question should not wait for
 
     place = folder(models)
     make_private(models)
     work = make_private(place.parent) / ".partial"
-    job = Job(source, NAME, work / "download", work / "staging", False, steps=_fetch)
+    job = Install(source, NAME, work / "download", work / "staging", False, steps=_fetch)
     try:
         with filelock.FileLock(place.parent / ".lock", timeout=0):
             run_job(job, report)
@@ -80,7 +80,7 @@ def remove(models: Path) -> None:
         raise EarmarkError(f"Cannot remove {NAME}: {error}.") from error
 
 
-def _fetch(job: Job, report: Report) -> None:
+def _fetch(job: Install, report: Report) -> None:
     try:
         (job.downloads / GRAPH).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(job.source, Path):

@@ -15,11 +15,11 @@ from pathlib import Path
 import xxhash
 
 from earmark.errors import EarmarkError
-from earmark.library import layout, readymade
-from earmark.library.architecture import read_architecture
+from earmark.library import model_files, readymade
 from earmark.library.catalog import CONVERTED_SHARE
+from earmark.library.convert.architecture import read_architecture
 from earmark.library.filenames import inside
-from earmark.library.job import Job
+from earmark.library.job import Install
 from earmark.library.jsonfile import read_tokenizer
 from earmark.library.manifest import InstalledModel, write_manifest
 from earmark.library.sources import Repository
@@ -30,7 +30,7 @@ _CHUNK = 1 << 20
 _SPARE_BYTES = 100_000_000  # for the rotary tables and the graphs
 
 
-def install(job: Job, report: Report) -> None:
+def install(job: Install, report: Report) -> None:
     try:
         shutil.rmtree(job.staging, ignore_errors=True)  # left by an install that was killed
         job.staging.mkdir(parents=True)
@@ -42,11 +42,11 @@ def install(job: Job, report: Report) -> None:
         raise EarmarkError(f"Cannot install {job.name}: {error}.") from error
 
 
-def _from_hub(repository: Repository, job: Job, report: Report) -> None:
+def _from_hub(repository: Repository, job: Install, report: Report) -> None:
     from earmark.library import download  # adding a folder loads no network code
 
     revision, listing = download.list_files(repository)
-    selection = layout.select(listing, str(repository), repository.folder, job.variant)
+    selection = model_files.select(listing, str(repository), repository.folder, job.variant)
     if not selection.ready_made and selection.variant in job.present:
         return
     files = {name: listing[selection.path_in_source(name)] for name in selection.files}
@@ -55,12 +55,12 @@ def _from_hub(repository: Repository, job: Job, report: Report) -> None:
     graphs = sum(file.size for name, file in files.items() if name.endswith(".onnx"))
     converted = graphs if selection.ready_made else int(transfer.total * CONVERTED_SHARE)
     _check_space(job, transfer.total - transfer.done + converted)
-    transfer.fetch(name for name in files if name in layout.DESCRIPTIONS)
+    transfer.fetch(name for name in files if name in model_files.DESCRIPTIONS)
     with _discarded_if_unusable(job.downloads):
         selection = _check_descriptions(job.downloads, selection, job)
     if selection.variant in job.present:
         return
-    transfer.fetch(name for name in files if name not in layout.DESCRIPTIONS)
+    transfer.fetch(name for name in files if name not in model_files.DESCRIPTIONS)
     with _discarded_if_unusable(job.downloads):
         if selection.ready_made:
             # Finished where it lies, so that stopping now does not cost the download.
@@ -83,8 +83,8 @@ def _discarded_if_unusable(downloads: Path) -> Iterator[None]:
         raise
 
 
-def _from_folder(source: Path, job: Job, report: Report) -> None:
-    selection = layout.select(list(_files_under(source)), str(source), variant=job.variant)
+def _from_folder(source: Path, job: Install, report: Report) -> None:
+    selection = model_files.select(list(_files_under(source)), str(source), variant=job.variant)
     folder = source / selection.folder
     size = sum((folder / name).stat().st_size for name in selection.files)
     selection = _check_descriptions(folder, selection, job)
@@ -105,7 +105,9 @@ def _from_folder(source: Path, job: Job, report: Report) -> None:
     _finish(job.staging, job, selection, None, report)
 
 
-def _check_descriptions(folder: Path, selection: layout.Selection, job: Job) -> layout.Selection:
+def _check_descriptions(
+    folder: Path, selection: model_files.Selection, job: Install
+) -> model_files.Selection:
     """Refuse what the small files rule out, before the long part begins, and learn the variant."""
     if selection.ready_made and job.int4:
         raise EarmarkError(
@@ -121,7 +123,7 @@ def _check_descriptions(folder: Path, selection: layout.Selection, job: Job) -> 
     return selection
 
 
-def _check_space(job: Job, needed: int) -> None:
+def _check_space(job: Install, needed: int) -> None:
     needed += _SPARE_BYTES
     if (free := shutil.disk_usage(job.staging).free) < needed:
         raise EarmarkError(
@@ -131,8 +133,8 @@ def _check_space(job: Job, needed: int) -> None:
         )
 
 
-def _convert(checkpoint: Path, job: Job, report: Report) -> None:
-    from earmark.library.convert import convert
+def _convert(checkpoint: Path, job: Install, report: Report) -> None:
+    from earmark.library.convert.checkpoint import convert
 
     label = f"Converting {job.name}"
     convert(
@@ -144,15 +146,19 @@ def _convert(checkpoint: Path, job: Job, report: Report) -> None:
 
 
 def _finish(
-    folder: Path, job: Job, selection: layout.Selection, revision: str | None, report: Report
+    folder: Path,
+    job: Install,
+    selection: model_files.Selection,
+    revision: str | None,
+    report: Report,
 ) -> None:
-    from earmark.library.prepare import prepare
+    from earmark.library.rewrite.prepare import prepare
 
     report(Progress(f"Finishing {job.name}"))
     notes = selection.notes + check_template(folder)
     if job.int4:
         notes += ("Most of its weights have 4 bits, so it is smaller and makes more mistakes.",)
-    fingerprint = _fingerprint([*readymade.check_graphs(folder), folder / layout.TOKENIZER])
+    fingerprint = _fingerprint([*readymade.check_graphs(folder), folder / model_files.TOKENIZER])
     if selection.variant == "cpu":
         prepare(folder)
     model = InstalledModel(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from earmark.errors import EarmarkError
-from earmark.library.sources import Repository, Source
+from earmark.library.sources import Origin, Repository
 from earmark.processes import Channel, Child, Disconnected
 from earmark.progress import Progress, Report
 
@@ -21,10 +21,10 @@ _TIME_TO_LIST = 5.0
 
 
 @dataclass(frozen=True)
-class Job:
+class Install:
     """Build the model from `source` in `staging`, keeping fetched files in `downloads`."""
 
-    source: Source
+    source: Origin
     name: str
     downloads: Path
     staging: Path
@@ -38,7 +38,7 @@ class Job:
     """What the child runs, if not the install of a chat model."""
 
 
-def run_job(job: Job, report: Report) -> None:
+def run_job(job: Install, report: Report) -> None:
     if isinstance(job.source, Repository):
         message, patience = Progress(f"Looking up {job.source.id}"), _TIME_TO_LIST
     else:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from earmark.errors import EarmarkError
-from earmark.library.layout import TOKENIZER
+from earmark.library.model_files import TOKENIZER
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer

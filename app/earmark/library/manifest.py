@@ -12,7 +12,7 @@ from pathlib import Path
 from earmark.errors import EarmarkError
 from earmark.library.filenames import inside
 from earmark.library.jsonfile import read_object
-from earmark.library.layout import MANIFEST
+from earmark.library.model_files import MANIFEST
 from earmark.paths import write_atomically
 
 FORMAT = 1

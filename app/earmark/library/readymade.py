@@ -9,7 +9,7 @@ from earmark.devices import provider_called
 from earmark.errors import EarmarkError
 from earmark.library.filenames import inside
 from earmark.library.jsonfile import read_object
-from earmark.library.layout import GENAI_CONFIG
+from earmark.library.model_files import GENAI_CONFIG
 
 
 def check_config(folder: Path, *, allow_native_code: bool) -> None:

@@ -30,10 +30,10 @@ class Repository:
         return f"{self.id}/{self.folder}" if self.folder else self.id
 
 
-Source = Repository | Path
+Origin = Repository | Path
 
 
-def resolve(text: str, variant: str = "cpu") -> tuple[Source, str]:
+def resolve(text: str, variant: str = "cpu") -> tuple[Origin, str]:
     """What the user means by `text`, and the name that suits it."""
     if entry := catalog.find(text):
         folder = entry.device_folders.get(variant, entry.folder)

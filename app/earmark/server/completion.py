@@ -78,7 +78,7 @@ def _check_name(host: ModelHost, wanted: str | None, served: str) -> None:
     """Many programs insist on one of OpenAI's names. Only another of Earmark's is a mistake."""
     if not wanted or wanted == served:
         return
-    if catalog.find(wanted) or any(model.name == wanted for model in host.shelf.installed()):
+    if catalog.find(wanted) or any(model.name == wanted for model in host.library.installed()):
         raise not_served(wanted, served)
 
 

@@ -12,10 +12,10 @@ from tests.library.folders import contents, cut, edit_json
 from tests.library.reference import runtime_logits
 
 from earmark.errors import Cancelled, EarmarkError
-from earmark.library.convert import convert
+from earmark.library.convert.checkpoint import convert
 from earmark.library.install import install
-from earmark.library.job import Job
-from earmark.library.shelf import InstalledModel, Shelf
+from earmark.library.installed import InstalledModel, ModelLibrary
+from earmark.library.job import Install
 from earmark.progress import ignore
 
 FIRST_FORMAT = {
@@ -29,8 +29,8 @@ FIRST_FORMAT = {
 
 
 @pytest.fixture
-def shelf(home):
-    return Shelf(home / "models")
+def library(home):
+    return ModelLibrary(home / "models")
 
 
 @pytest.fixture
@@ -48,17 +48,17 @@ def ready(checkpoint, tmp_path):
 def stage(tmp_path):
     """Installs in this process, for the refusals that need no shelf."""
     return lambda source: install(
-        Job(source, "it", tmp_path / "in", tmp_path / "out", False), ignore
+        Install(source, "it", tmp_path / "in", tmp_path / "out", False), ignore
     )
 
 
-def place(shelf, name, record):
-    (shelf.folder / name).mkdir(parents=True)
-    (shelf.folder / name / "earmark.json").write_text(json.dumps(record))
+def place(library, name, record):
+    (library.folder / name).mkdir(parents=True)
+    (library.folder / name / "earmark.json").write_text(json.dumps(record))
 
 
-def leftovers(shelf):
-    return [name for name in contents(shelf.folder) if not name.startswith(".locks")]
+def leftovers(library):
+    return [name for name in contents(library.folder) if not name.startswith(".locks")]
 
 
 def set_option(folder, **options):
@@ -68,71 +68,71 @@ def set_option(folder, **options):
     )
 
 
-def test_a_checkpoint_is_installed_runs_and_is_removed(shelf, checkpoint):
+def test_a_checkpoint_is_installed_runs_and_is_removed(library, checkpoint):
     before = contents(checkpoint)
-    assert shelf.installed() == []
-    model = shelf.add(str(checkpoint))
+    assert library.installed() == []
+    model = library.add(str(checkpoint))
     assert (model.name, model.context, model.source) == ("tiny-chat", 2048, str(checkpoint))
     assert model.size_bytes == sum(
         len(content) for name, content in contents(model.folder).items() if name != "earmark.json"
     )
-    assert Shelf(shelf.folder).installed() == [model] == [shelf.find("tiny-chat")]
+    assert ModelLibrary(library.folder).installed() == [model] == [library.find("tiny-chat")]
     assert runtime_logits(model.folder, [1, 2, 3], 3).shape == (1, 261)
-    shelf.remove("tiny-chat")
-    assert shelf.find("tiny-chat") is None
-    assert leftovers(shelf) == []
+    library.remove("tiny-chat")
+    assert library.find("tiny-chat") is None
+    assert leftovers(library) == []
     assert contents(checkpoint) == before
 
 
-def test_a_ready_made_folder_is_copied_and_left_as_it_was(shelf, ready):
+def test_a_ready_made_folder_is_copied_and_left_as_it_was(library, ready):
     before = contents(ready)
-    model = shelf.add(str(ready), name="Mine")
+    model = library.add(str(ready), name="Mine")
     assert contents(ready) == before
     shutil.rmtree(ready)
     assert contents(model.folder).items() >= before.items()
     assert runtime_logits(model.folder, [1, 2, 3], 3).shape == (1, 261)
 
 
-def test_the_fingerprint_follows_the_content_and_not_the_place(shelf, checkpoint, tmp_path):
-    first = shelf.add(str(checkpoint))
-    carried = Shelf(tmp_path / "another computer").add(str(first.folder), name="copy")
+def test_the_fingerprint_follows_the_content_and_not_the_place(library, checkpoint, tmp_path):
+    first = library.add(str(checkpoint))
+    carried = ModelLibrary(tmp_path / "another computer").add(str(first.folder), name="copy")
     assert carried.fingerprint == first.fingerprint
     tiny.write_checkpoint(checkpoint, seed=1)
-    retrained = shelf.add(str(checkpoint))
+    retrained = library.add(str(checkpoint))
     assert retrained.fingerprint != first.fingerprint
     edit_json(checkpoint / "tokenizer.json", lambda t: t.update(normalizer={"type": "Lowercase"}))
-    retokenized = shelf.add(str(checkpoint))
+    retokenized = library.add(str(checkpoint))
     assert retokenized.fingerprint != retrained.fingerprint
-    assert shelf.installed() == [retokenized]
+    assert library.installed() == [retokenized]
 
 
-def test_a_failed_reinstall_keeps_the_installed_model(shelf, checkpoint):
-    model = shelf.add(str(checkpoint))
+def test_a_failed_reinstall_keeps_the_installed_model(library, checkpoint):
+    model = library.add(str(checkpoint))
     before = contents(model.folder)
     cut(checkpoint / "model.safetensors", -10)
     with pytest.raises(EarmarkError, match="cut off"):
-        shelf.add(str(checkpoint))
+        library.add(str(checkpoint))
     assert contents(model.folder) == before
 
 
-def test_an_adapted_template_is_noted(shelf, checkpoint):
+def test_an_adapted_template_is_noted(library, checkpoint):
     strict = "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}"
     (checkpoint / "chat_template.jinja").write_text(strict + tiny.TEMPLATE)
-    assert "system" in " ".join(shelf.add(str(checkpoint)).notes)
+    assert "system" in " ".join(library.add(str(checkpoint)).notes)
 
 
-def test_stopping_at_the_last_step_leaves_nothing(shelf, checkpoint):
+def test_stopping_at_the_last_step_leaves_nothing(library, checkpoint):
     def stop(progress):
         if progress.label.startswith("Finishing"):
-            assert shelf.installed() == []
+            assert library.installed() == []
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        shelf.add(str(checkpoint), report=stop)
-    assert leftovers(shelf) == []
+        library.add(str(checkpoint), report=stop)
+    assert leftovers(library) == []
 
 
-def test_the_death_of_the_converter_is_explained(shelf, checkpoint):
+def test_the_death_of_the_converter_is_explained(library, checkpoint):
     others = set(psutil.Process().children())
 
     def kill(progress):
@@ -141,67 +141,67 @@ def test_the_death_of_the_converter_is_explained(shelf, checkpoint):
                 child.kill()
 
     with pytest.raises(EarmarkError, match="Installing tiny-chat failed: it "):
-        shelf.add(str(checkpoint), report=kill)
-    assert leftovers(shelf) == []
+        library.add(str(checkpoint), report=kill)
+    assert leftovers(library) == []
 
 
 @pytest.mark.parametrize(
     "name", ["", "..", "../x", "a/b", "a\\b", ".locks", "C:x", "nul", "x" * 65]
 )
-def test_a_name_cannot_leave_the_shelf(shelf, checkpoint, name):
-    assert shelf.find(name) is None
+def test_a_name_cannot_leave_the_shelf(library, checkpoint, name):
+    assert library.find(name) is None
     with pytest.raises(EarmarkError, match="cannot be a model's name"):
-        shelf.add(str(checkpoint), name=name)
+        library.add(str(checkpoint), name=name)
     with pytest.raises(EarmarkError, match="cannot be a model's name"):
-        shelf.remove(name)
+        library.remove(name)
 
 
-def test_a_name_is_not_taken_from_another_model(shelf, checkpoint):
-    place(shelf, "chat", FIRST_FORMAT)
+def test_a_name_is_not_taken_from_another_model(library, checkpoint):
+    place(library, "chat", FIRST_FORMAT)
     with pytest.raises(EarmarkError, match="already installed, from acme/chat"):
-        shelf.add(str(checkpoint), name="chat")
+        library.add(str(checkpoint), name="chat")
 
 
-def test_a_folder_that_earmark_did_not_make_is_never_touched(shelf, checkpoint):
-    theirs = tiny.write_checkpoint(shelf.folder / "theirs")
+def test_a_folder_that_earmark_did_not_make_is_never_touched(library, checkpoint):
+    theirs = tiny.write_checkpoint(library.folder / "theirs")
     before = contents(theirs)
     with pytest.raises(EarmarkError, match="in the way"):
-        shelf.add(str(checkpoint), name="theirs")
+        library.add(str(checkpoint), name="theirs")
     with pytest.raises(EarmarkError, match="No model named theirs"):
-        shelf.remove("theirs")
+        library.remove("theirs")
     assert contents(theirs) == before
 
 
-def test_the_first_format_opens_even_with_later_additions(shelf):
+def test_the_first_format_opens_even_with_later_additions(library):
     variants = {**FIRST_FORMAT["variants"], "cuda": {"folder": "cuda"}}
-    place(shelf, "chat", {**FIRST_FORMAT, "variants": variants, "colour": "red"})
+    place(library, "chat", {**FIRST_FORMAT, "variants": variants, "colour": "red"})
     day = datetime.date(2026, 12, 25)
-    assert shelf.find("chat") == InstalledModel(
-        "chat", shelf.folder / "chat", "acme/chat", "ab", day, 5, 2048, ("A note.",)
+    assert library.find("chat") == InstalledModel(
+        "chat", library.folder / "chat", "acme/chat", "ab", day, 5, 2048, ("A note.",)
     )
 
 
 @pytest.mark.parametrize(
     ("record", "cause"), [({"format": 2}, "newer Earmark"), ({"format": 1}, "damaged")]
 )
-def test_an_unreadable_record_is_reported_and_hides_no_other_model(shelf, caplog, record, cause):
-    place(shelf, "good", FIRST_FORMAT)
-    place(shelf, "bad", record)
-    assert [model.name for model in shelf.installed()] == ["good"]
+def test_an_unreadable_record_is_reported_and_hides_no_other_model(library, caplog, record, cause):
+    place(library, "good", FIRST_FORMAT)
+    place(library, "bad", record)
+    assert [model.name for model in library.installed()] == ["good"]
     assert cause in caplog.text
-    assert cause in shelf.damaged()["bad"]
+    assert cause in library.damaged()["bad"]
     with pytest.raises(EarmarkError, match=cause):
-        shelf.find("bad")
-    shelf.remove("bad")
-    assert shelf.damaged() == {}
+        library.find("bad")
+    library.remove("bad")
+    assert library.damaged() == {}
 
 
-def test_native_code_needs_consent(shelf, ready):
+def test_native_code_needs_consent(library, ready):
     set_option(ready, custom_ops_library="ops.so")
     with pytest.raises(EarmarkError, match=r"custom_ops_library, 'ops\.so'"):
-        shelf.add(str(ready))
-    assert leftovers(shelf) == []
-    assert shelf.add(str(ready), allow_native_code=True).name == "ready"
+        library.add(str(ready))
+    assert leftovers(library) == []
+    assert library.add(str(ready), allow_native_code=True).name == "ready"
 
 
 @pytest.mark.parametrize(
@@ -253,11 +253,11 @@ def test_a_full_disk_is_noticed_before_anything_is_written(stage, ready, tmp_pat
     assert contents(tmp_path / "out") == {}
 
 
-def test_the_heavy_libraries_stay_out_of_the_calling_process(shelf, checkpoint):
+def test_the_heavy_libraries_stay_out_of_the_calling_process(library, checkpoint):
     script = (
-        "import sys; from earmark.library.shelf import HubRefused, Shelf;"
+        "import sys; from earmark.library.installed import HubRefused, Shelf;"
         "Shelf(sys.argv[1]).add(sys.argv[2]);"
         "print({'numpy', 'onnx', 'onnx_ir', 'huggingface_hub'} & set(sys.modules))"
     )
-    command = [sys.executable, "-c", script, shelf.folder, checkpoint]
+    command = [sys.executable, "-c", script, library.folder, checkpoint]
     assert subprocess.check_output(command, text=True).strip() == "set()"

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from earmark.library.architecture import Architecture
-from earmark.library.quantize import ZERO_POINT, block_size_for
-from earmark.library.weights import Matrix, Weights
+from earmark.library.convert.architecture import Architecture
+from earmark.library.convert.quantize import ZERO_POINT, block_size_for
+from earmark.library.convert.weights import Matrix, Weights
 
 _CONTRIB = "com.microsoft"
 _INT8_ACTIVATIONS = 4  # MatMulNBits' accuracy_level

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from earmark.library.nodes import Nodes
+from earmark.library.rewrite.nodes import Nodes
 
 Array = np.ndarray[Any, Any]
 

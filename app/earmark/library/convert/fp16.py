@@ -6,7 +6,7 @@ that the runtime folds away when it loads.
 
 import onnx_ir as ir
 
-from earmark.library.nodes import Nodes
+from earmark.library.rewrite.nodes import Nodes
 
 _FULL, _HALF = ir.DataType.FLOAT, ir.DataType.FLOAT16
 

@@ -14,10 +14,10 @@ import onnxruntime
 
 from earmark import graph_names
 from earmark.errors import EarmarkError
-from earmark.library import layout
-from earmark.library.attention import Array, plain_layers, rotary_partners
+from earmark.library import model_files
 from earmark.library.jsonfile import read_object, read_tokenizer
-from earmark.library.prepare import write_graph
+from earmark.library.rewrite.attention import Array, plain_layers, rotary_partners
+from earmark.library.rewrite.prepare import write_graph
 from earmark.library.template import ChatTemplate
 from earmark.paths import write_atomically
 
@@ -61,7 +61,7 @@ def prepare_compact(folder: Path) -> None:
 
 
 def _write_and_try(folder: Path) -> str | None:
-    config = read_object(folder / layout.GENAI_CONFIG)["model"]
+    config = read_object(folder / model_files.GENAI_CONFIG)["model"]
     decoder = config["decoder"]
     layers = plain_layers(ir.load(folder / decoder["filename"]).graph)
     if len(layers) != decoder["num_hidden_layers"]:

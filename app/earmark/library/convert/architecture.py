@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from earmark.errors import EarmarkError
+from earmark.library.convert.rotary import Rotary
 from earmark.library.jsonfile import read_object
-from earmark.library.layout import CHECKPOINT_CONFIG
-from earmark.library.rotary import Rotary
+from earmark.library.model_files import CHECKPOINT_CONFIG
 
 FAMILIES = ("llama", "qwen2", "qwen3", "granite")
 _LONGEST_CONTEXT = 1 << 24  # float32 cannot tell later positions apart

@@ -15,9 +15,9 @@ import onnx_ir as ir
 
 from earmark import graph_names
 from earmark.errors import EarmarkError
-from earmark.library.attention import Array, rewrite_attention
-from earmark.library.nodes import Nodes
-from earmark.library.products import double_lone_rows
+from earmark.library.rewrite.attention import Array, rewrite_attention
+from earmark.library.rewrite.int4 import double_lone_rows
+from earmark.library.rewrite.nodes import Nodes
 from earmark.paths import write_atomically
 
 _SCATTER_OPSET = 24

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from earmark.errors import EarmarkError
 from earmark.library.filenames import inside
 from earmark.library.jsonfile import read_object
-from earmark.library.layout import SHARD_INDEX, SINGLE_SHARD
+from earmark.library.model_files import SHARD_INDEX, SINGLE_SHARD
 from earmark.progress import format_bytes
 
 Floats = NDArray[np.float32]

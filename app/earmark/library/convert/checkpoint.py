@@ -9,13 +9,13 @@ import onnx_ir as ir
 
 from earmark.devices import HALF_GRAPH
 from earmark.errors import EarmarkError
-from earmark.library import layout
-from earmark.library.architecture import Architecture, read_architecture
-from earmark.library.graph import build_graph
-from earmark.library.half import halve
+from earmark.library import model_files
+from earmark.library.convert.architecture import Architecture, read_architecture
+from earmark.library.convert.fp16 import halve
+from earmark.library.convert.graph import build_graph
+from earmark.library.convert.safetensors import list_tensors
+from earmark.library.convert.weights import Precision, Weights
 from earmark.library.jsonfile import read_object, read_tokenizer
-from earmark.library.safetensors import list_tensors
-from earmark.library.weights import Precision, Weights
 from earmark.progress import Report, ignore
 
 
@@ -28,18 +28,18 @@ def convert(
         tensors = list_tensors(checkpoint)
         config = _genai_config(architecture, _special_tokens(checkpoint, architecture.vocabulary))
         out.mkdir(parents=True, exist_ok=True)
-        with (out / layout.WEIGHTS).open("wb") as file:
+        with (out / model_files.WEIGHTS).open("wb") as file:
             weights = Weights(tensors, file, precision, report)
             model = build_graph(architecture, weights)
             weights.finish()
-        ir.save(model, out / layout.GRAPH)
+        ir.save(model, out / model_files.GRAPH)
         halve(model)
         ir.save(model, out / HALF_GRAPH)
-        for name in (*layout.TOKENIZER_FILES, *layout.LICENCE_FILES):
+        for name in (*model_files.TOKENIZER_FILES, *model_files.LICENCE_FILES):
             if (checkpoint / name).is_file():
                 shutil.copyfile(checkpoint / name, out / name)
         # Last, because it is what makes a folder look like a model.
-        (out / layout.GENAI_CONFIG).write_text(json.dumps(config, indent=2), encoding="utf-8")
+        (out / model_files.GENAI_CONFIG).write_text(json.dumps(config, indent=2), encoding="utf-8")
     except OSError as error:
         raise EarmarkError(f"Cannot convert the model: {error}.") from error
 
@@ -52,10 +52,10 @@ def _special_tokens(checkpoint: Path, vocabulary: int) -> dict[str, Any]:
             f"The tokenizer has ids up to {highest}, but the model knows only {vocabulary} tokens."
         )
     configs = [
-        read_object(checkpoint / layout.GENERATION_CONFIG, optional=True),
-        read_object(checkpoint / layout.CHECKPOINT_CONFIG),
+        read_object(checkpoint / model_files.GENERATION_CONFIG, optional=True),
+        read_object(checkpoint / model_files.CHECKPOINT_CONFIG),
     ]
-    texts = read_object(checkpoint / layout.TOKENIZER_CONFIG, optional=True)
+    texts = read_object(checkpoint / model_files.TOKENIZER_CONFIG, optional=True)
 
     def ids(role: str) -> list[int]:
         found: list[object] = []
@@ -87,7 +87,7 @@ def _genai_config(model: Architecture, special_tokens: dict[str, Any]) -> dict[s
             "vocab_size": model.vocabulary,
             **special_tokens,
             "decoder": {
-                "filename": layout.GRAPH,
+                "filename": model_files.GRAPH,
                 "session_options": {"provider_options": []},
                 "hidden_size": model.hidden_size,
                 "head_size": model.head_size,

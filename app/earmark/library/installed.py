@@ -10,10 +10,10 @@ from pathlib import Path
 from earmark.devices import PROVIDERS
 from earmark.errors import EarmarkError
 from earmark.library import embedder
-from earmark.library.job import Job, run_job
-from earmark.library.layout import MANIFEST
+from earmark.library.job import Install, run_job
 from earmark.library.manifest import VARIANT_MARK, InstalledModel, read_manifest
-from earmark.library.sources import HubRefused, Repository, Source, is_valid_name, resolve
+from earmark.library.model_files import MANIFEST
+from earmark.library.sources import HubRefused, Origin, Repository, is_valid_name, resolve
 from earmark.paths import make_private
 from earmark.progress import Progress, Report, ignore
 
@@ -22,7 +22,7 @@ __all__ = ["HubRefused", "InstalledModel", "Shelf"]
 _log = logging.getLogger(__name__)
 
 
-class Shelf:
+class ModelLibrary:
     def __init__(self, folder: Path) -> None:
         self.folder = Path(folder).absolute()
 
@@ -88,7 +88,7 @@ class Shelf:
                 self._occupant(name, variant, origin)
             work = self._work_folder(name)
             downloads = work / _folder_name("download", variant)
-            job = Job(
+            job = Install(
                 origin,
                 name,
                 downloads,
@@ -128,7 +128,7 @@ class Shelf:
             if work.exists():
                 shutil.rmtree(work)
 
-    def _put_up(self, job: Job) -> InstalledModel:
+    def _put_up(self, job: Install) -> InstalledModel:
         staged = read_manifest(job.staging)
         place = self.folder / _folder_name(job.name, staged.variant)
         if self._occupant(job.name, staged.variant, job.source):
@@ -136,7 +136,7 @@ class Shelf:
         job.staging.rename(place)
         return read_manifest(place)
 
-    def _occupant(self, name: str, variant: str, origin: Source) -> InstalledModel | None:
+    def _occupant(self, name: str, variant: str, origin: Origin) -> InstalledModel | None:
         """The earlier install from `origin`, if any. Raises if something else is in its place."""
         place = self.folder / _folder_name(name, variant)
         if not place.exists():

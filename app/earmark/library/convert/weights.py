@@ -9,9 +9,9 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 
 from earmark.errors import EarmarkError
-from earmark.library.layout import WEIGHTS
-from earmark.library.quantize import block_size_for, quantize, quantize_to_nibbles
-from earmark.library.safetensors import Floats, Tensor
+from earmark.library.convert.quantize import block_size_for, quantize, quantize_to_nibbles
+from earmark.library.convert.safetensors import Floats, Tensor
+from earmark.library.model_files import WEIGHTS
 from earmark.progress import Progress, Report
 
 Precision = Literal["int4", "int8", "fp32"]

@@ -6,7 +6,7 @@ that last bit. Here a lone row is given twice. The 8-bit product needs no such h
 
 import onnx_ir as ir
 
-from earmark.library.nodes import Nodes
+from earmark.library.rewrite.nodes import Nodes
 
 
 def double_lone_rows(graph: ir.Graph, ids: ir.Value, vocabulary: int) -> None:

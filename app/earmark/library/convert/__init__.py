@@ -1,0 +1,1 @@
+"""Turns a safetensors checkpoint into an ONNX graph and its weights."""

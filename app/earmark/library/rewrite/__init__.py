@@ -1,0 +1,1 @@
+"""Derives, from an installed model's graph, the graphs that the CPU runs."""
