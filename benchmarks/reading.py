@@ -21,7 +21,7 @@ from reportlab.platypus import PageBreak, Paragraph, SimpleDocTemplate
 
 from earmark.documents import formats
 from earmark.documents.batch import read_paths
-from earmark.documents.source import Source
+from earmark.documents.source import RawFile
 from earmark.progress import Progress, format_bytes
 
 ROUNDS = 3
@@ -56,7 +56,7 @@ def extract_bare(path: Path) -> None:
 
 
 def read_here(path: Path) -> None:
-    formats.read(Source(path.read_bytes()))
+    formats.read(RawFile(path.read_bytes()))
 
 
 def read_in_child(path: Path) -> None:

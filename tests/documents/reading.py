@@ -4,11 +4,11 @@ import pytest
 
 from earmark.documents import formats
 from earmark.documents.document import Document
-from earmark.documents.source import Source, Unreadable
+from earmark.documents.source import RawFile, Unreadable
 
 
 def read(path, password=None):
-    content = formats.read(Source(path.read_bytes(), path.suffix.lower(), password))
+    content = formats.read(RawFile(path.read_bytes(), path.suffix.lower(), password))
     document = Document(path.name, path, "", content.pages, content.warnings, content.unread)
     assert_passages_cover(document)
     return document

@@ -14,11 +14,11 @@ from tests.documents.fixtures import paragraph, table, write
 from tests.documents.reading import assert_passages_cover, read
 from tests.documents.test_docx import NUMBERING, numbered
 
-from earmark.documents.columns import Piece
 from earmark.documents.document import Document
-from earmark.documents.layout import arrange
-from earmark.documents.pages import Block, build_page
 from earmark.documents.source import Unreadable
+from earmark.documents.structure.columns import Piece
+from earmark.documents.structure.layout import arrange
+from earmark.documents.structure.pages import Block, build_page
 
 TEXTS = {
     "a.rtf": r"{\rtf1\ansicpg1252{\fonttbl{\f1\fcharset128 A;}}{\header H}\uc1\u233?\f1\'95\'5c"

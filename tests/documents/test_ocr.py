@@ -6,20 +6,20 @@ from reportlab.lib.utils import ImageReader
 from tests.documents.fixtures import draw_pdf, picture, write_partly_scanned_pdf
 from tests.documents.reading import read, refusal
 
-from earmark.documents import ocr
 from earmark.documents.batch import read_paths
-from earmark.documents.columns import Piece
-from earmark.documents.layout import arrange
-from earmark.documents.pdf_scans import is_garbled
+from earmark.documents.ocr import scans
+from earmark.documents.pdf.scans import is_garbled
+from earmark.documents.structure.columns import Piece
+from earmark.documents.structure.layout import arrange
 
 # OCR runs only through a child here, as OpenCV must stay out of a process that may load Qt.
-needs_ocr = pytest.mark.skipif(not ocr.is_installed(), reason="the ocr extra is not installed")
+needs_ocr = pytest.mark.skipif(not scans.is_installed(), reason="the ocr extra is not installed")
 LINES = ("The deposit is 4200 pounds", "Keys are due on Friday")
 
 
 @pytest.fixture
 def without_ocr(monkeypatch):
-    monkeypatch.setattr(ocr, "is_installed", lambda: False)
+    monkeypatch.setattr(scans, "is_installed", lambda: False)
 
 
 @pytest.fixture(scope="module")
@@ -125,7 +125,7 @@ def test_scanned_columns_are_sorted_by_place_alone():
 
 
 def test_runs_of_pages_are_listed_briefly():
-    assert ocr.page_list([1, 2, 3, 7]) == "pages 1–3, 7"
+    assert scans.page_list([1, 2, 3, 7]) == "pages 1–3, 7"
 
 
 def test_a_background_is_looked_at_once_but_each_stamped_scan_is(tmp_path, without_ocr):

@@ -9,7 +9,7 @@ from reportlab.platypus import Paragraph, SimpleDocTemplate, Table
 from tests.documents.fixtures import HEIGHT, draw_pdf, picture, write, write_pdf
 from tests.documents.reading import places, read, refusal
 
-from earmark.documents.layout import HYPHEN, mend_hyphens
+from earmark.documents.structure.layout import HYPHEN, mend_hyphens
 
 LEFT = "The tenant shall pay the rent on the first day of each month and keep it up. " * 3
 RIGHT = "Any notice under this lease must be given in writing to the other party here. " * 3

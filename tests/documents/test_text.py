@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from tests.documents.fixtures import write
 from tests.documents.reading import places, read
 
-from earmark.documents.decoding import decode
-from earmark.documents.pages import LONGEST_PASSAGE
+from earmark.documents.structure.pages import LONGEST_PASSAGE
+from earmark.documents.text.decoding import decode
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"]
 ROWS = [["Item", "Hours", "Fee"], ["Müller; setup, day 1", "12", "1,5"], ['A "B"\nC', "", "2500"]]

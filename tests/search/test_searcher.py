@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tests.search.meaning import real_models, write_embedder
 
 from earmark.documents.document import Document
-from earmark.documents.pages import build_page
-from earmark.documents.plain import paragraphs
+from earmark.documents.structure.pages import build_page
+from earmark.documents.text.plain import paragraphs
 from earmark.errors import Cancelled
 from earmark.library import embedder
 from earmark.search import searcher as searching

@@ -17,7 +17,7 @@ from earmark.cli.ask import interruption
 from earmark.cli.options import Commands, add_command, add_group, add_model_options, model_settings
 from earmark.cli.read import read_files
 from earmark.cli.terminal import Terminal, table
-from earmark.documents.decoding import decode
+from earmark.documents.text.decoding import decode
 from earmark.errors import EarmarkError
 from earmark.paths import Paths
 from earmark.progress import Progress

@@ -8,17 +8,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from earmark.documents import limits
-from earmark.documents.decoding import peek
-from earmark.documents.pages import one_line
 from earmark.documents.source import (
     DAMAGED,
     PROTECTED,
     TOO_MUCH_TEXT,
     Content,
     Locked,
-    Source,
+    RawFile,
     Unreadable,
 )
+from earmark.documents.structure.pages import one_line
+from earmark.documents.text.decoding import peek
 
 _ARCHIVE = "This is an archive: unpack it, and add the files in it."
 _REFUSED = (
@@ -55,7 +55,7 @@ _NEVER_TEXT = {".pdf", ".docx", ".xlsx", ".pptx", ".odt", ".ods", ".epub", ".png
 _UNTELLING = {"", ".txt", ".dat", ".xls", ".doc", ".bin", ".tmp", *_NEVER_TEXT}
 
 
-def read(source: Source) -> Content:
+def read(source: RawFile) -> Content:
     """The content of any file. Raises nothing but `Unreadable`."""
     if not source.data:
         raise Unreadable("The file is empty: check that it was saved or downloaded in full.")
@@ -79,7 +79,7 @@ def read(source: Source) -> Content:
     return Content(content.pages, warnings, unread)
 
 
-def read_inner(outer: Source, data: bytes, suffix: str) -> Content:
+def read_inner(outer: RawFile, data: bytes, suffix: str) -> Content:
     """Reads a file that came inside another."""
     if outer.depth >= limits.ATTACHMENT_DEPTH:
         raise Unreadable("It is nested too deeply: save it as a file of its own.")
@@ -97,7 +97,7 @@ def _why_no_text(content: Content) -> str:
     return "The file holds no text: check that it is the right one."
 
 
-def _identify(source: Source) -> str:
+def _identify(source: RawFile) -> str:
     data = source.data
     if data.startswith(b"%PDF-"):
         return "pdf"
@@ -118,30 +118,30 @@ def _identify(source: Source) -> str:
 
 
 def _identify_zip(data: bytes) -> str:
-    from earmark.documents.archive import Archive, tag
+    from earmark.documents.office.package import Package, tag
 
-    archive = Archive(data)
-    if "META-INF/container.xml" in archive:
+    package = Package(data)
+    if "META-INF/container.xml" in package:
         return "epub"
-    if "META-INF/manifest.xml" in archive and b"encryption-data" in archive.read(
+    if "META-INF/manifest.xml" in package and b"encryption-data" in package.read(
         "META-INF/manifest.xml"
     ):
         raise Unreadable(PROTECTED)
-    if "content.xml" in archive and "mimetype" in archive:
-        kind = archive.read("mimetype").rpartition(b"opendocument.")[2]
+    if "content.xml" in package and "mimetype" in package:
+        kind = package.read("mimetype").rpartition(b"opendocument.")[2]
         if kind.startswith((b"text", b"spreadsheet")):
             return "odt" if kind.startswith(b"text") else "spreadsheet"
         raise Unreadable("This kind of OpenDocument file is not read: save it as .pptx or PDF.")
-    for part in archive.linked("", "officeDocument"):
+    for part in package.linked("", "officeDocument"):
         folder = part.partition("/")[0].lower()
         kinds = {"word": "docx", "ppt": "pptx", "xl": "spreadsheet"}
         roots = {"document": "docx", "presentation": "pptx", "workbook": "spreadsheet"}
-        if found := kinds.get(folder) or roots.get(tag(archive.xml(part))):
+        if found := kinds.get(folder) or roots.get(tag(package.xml(part))):
             return found
         raise Unreadable("This kind of Office file is not read: save it as a PDF.")
-    if "Index/Document.iwa" in archive:
+    if "Index/Document.iwa" in package:
         raise Unreadable("This is a Pages, Numbers or Keynote file: export it as a PDF.")
-    raise Unreadable(DAMAGED if "[Content_Types].xml" in archive else _ARCHIVE)
+    raise Unreadable(DAMAGED if "[Content_Types].xml" in package else _ARCHIVE)
 
 
 def _identify_old_office(data: bytes) -> str:
@@ -174,38 +174,38 @@ def _identify_text(start: str, suffix: str) -> str:
         return "html"
     if suffix in _NEVER_TEXT and (len(start) < 8 or "\0" in start):
         raise Unreadable(DAMAGED)
-    from earmark.documents.delimited import is_table
+    from earmark.documents.text.delimited import is_table
 
     return "delimited" if is_table(start) else "plain"
 
 
-def _reader(kind: str) -> Callable[[Source], Content]:
+def _reader(kind: str) -> Callable[[RawFile], Content]:
     # Spelled out, so that a bundler can see each import.
     match kind:
         case "delimited":
-            from earmark.documents.delimited import read
+            from earmark.documents.text.delimited import read
         case "docx":
-            from earmark.documents.docx import read
+            from earmark.documents.office.docx import read
         case "eml":
-            from earmark.documents.eml import read
+            from earmark.documents.containers.eml import read
         case "epub":
-            from earmark.documents.epub import read
+            from earmark.documents.text.epub import read
         case "html":
-            from earmark.documents.html import read
+            from earmark.documents.text.html import read
         case "image":
-            from earmark.documents.image import read
+            from earmark.documents.ocr.image import read
         case "markdown":
-            from earmark.documents.markdown import read
+            from earmark.documents.text.markdown import read
         case "odt":
-            from earmark.documents.odt import read
+            from earmark.documents.office.odt import read
         case "pdf":
-            from earmark.documents.pdf import read
+            from earmark.documents.pdf.reader import read
         case "pptx":
-            from earmark.documents.pptx import read
+            from earmark.documents.office.pptx import read
         case "rtf":
-            from earmark.documents.rtf import read
+            from earmark.documents.office.rtf import read
         case "spreadsheet":
-            from earmark.documents.spreadsheet import read
+            from earmark.documents.office.spreadsheet import read
         case _:
-            from earmark.documents.plain import read
+            from earmark.documents.text.plain import read
     return read

@@ -30,7 +30,7 @@ class Locked(Unreadable):
 
 
 @dataclass(frozen=True)
-class Source:
+class RawFile:
     """The bytes of a file or an attachment."""
 
     data: bytes

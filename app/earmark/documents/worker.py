@@ -11,7 +11,7 @@ from pathlib import Path
 from earmark.documents import formats, limits
 from earmark.documents.document import Document, Failure
 from earmark.documents.folders import Entry, explain
-from earmark.documents.source import Locked, Source, Unreadable
+from earmark.documents.source import Locked, RawFile, Unreadable
 from earmark.processes import Channel
 from earmark.progress import format_bytes
 
@@ -39,7 +39,7 @@ def _read_file(
 ) -> Document | Failure:
     try:
         data = _load(entry.path)
-        content = formats.read(Source(data, entry.path.suffix.lower(), password, on_page))
+        content = formats.read(RawFile(data, entry.path.suffix.lower(), password, on_page))
     except Unreadable as error:
         return Failure(entry.name, entry.path, str(error), locked=isinstance(error, Locked))
     digest = hashlib.sha256(data).hexdigest()

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import QTextEdit, QWidget
 
 from earmark.chat.reply import Source
 from earmark.documents.document import Box, Document, Page
-from earmark.documents.render import Picture
+from earmark.documents.pdf.render import Picture
 from earmark.gui.controls import Scroller
 from earmark.gui.prose import cursor_over, highlight
 from earmark.gui.theme import LIGHT, colours

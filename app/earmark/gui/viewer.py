@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QAbstractSpinBox, QCheckBox, QFrame, QSpinBox, QSt
 from earmark.chat.reply import Source, page_and_section
 from earmark.chat.tree import Attachment
 from earmark.documents.document import Box, Page
-from earmark.documents.render import Picture, is_pdf, render_page
+from earmark.documents.pdf.render import Picture, is_pdf, render_page
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.banners import Banners
 from earmark.gui.controls import button, column, frame, label, row, set_tip

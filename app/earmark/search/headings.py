@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from earmark.documents.document import Document
-from earmark.documents.tables import are_headings
+from earmark.documents.structure.tables import are_headings
 from earmark.search.pieces import Piece, numbered_passages
 from earmark.search.searcher import Hit
 

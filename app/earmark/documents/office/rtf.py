@@ -1,0 +1,304 @@
+"""Rich text. striprtf drops notes, headers and text boxes, and keeps deleted text."""
+
+import codecs
+import re
+from bisect import bisect_right
+from dataclasses import dataclass, field, replace
+
+from earmark.documents.source import (
+    DAMAGED,
+    HIDDEN_TEXT,
+    TRACKED_CHANGES,
+    Content,
+    RawFile,
+    Unreadable,
+    skipped_pictures,
+)
+from earmark.documents.structure import notes
+from earmark.documents.structure.numbering import Nesting, place
+from earmark.documents.structure.outline import Outline
+from earmark.documents.structure.pages import Block, build_page
+from earmark.documents.structure.tables import Cell, cell_of, table_blocks
+
+_TOKEN = re.compile(
+    rb"\\(?P<word>[a-zA-Z]{1,32})(?P<value>-?\d{1,10})? ?|\\'(?P<byte>[0-9a-fA-F]{2})"
+    rb"|\\(?P<symbol>.)|(?P<brace>[{}])|(?P<text>[^\\{}\r\n]+)",
+    re.S,
+)
+_CHARACTERS = {
+    **{"tab": "\t", "line": "\n", "emdash": "—", "endash": "–", "bullet": "•", "~": " ", "_": "-"},
+    **{"lquote": "‘", "rquote": "’", "ldblquote": "“", "rdblquote": "”", "emspace": " "},
+    **{"enspace": " ", "qmspace": " ", "nestcell": " | ", "nestrow": "\n"},
+}
+_SKIPPED = {
+    *("colortbl", "stylesheet", "info", "pict", "fldinst", "nonshppict", "shprslt", "sp", "xe"),
+    *("tc", "nonesttables", "objdata", "listtable", "revtbl", "fonttbl", "ftnsep", "filetbl"),
+}
+# Groups that hold a text of their own, by what becomes of it.
+_STORIES = {
+    **{f"{kind}{side}": kind for kind in ("header", "footer") for side in ("", "l", "r", "f")},
+    **{"footnote": "note", "annotation": "comment", "atnauthor": "author", "shptxt": "box"},
+    **{"dptxbxtext": "box", "listtext": "label", "pntext": "label"},
+}
+_SEE_THROUGH = {"shpinst", "shppict", "do", "nesttableprops", *_STORIES}
+_CHARSETS = {77: 10000, 128: 932, 129: 949, 134: 936, 136: 950, 161: 1253, 162: 1254, 163: 1258}
+_CHARSETS |= {177: 1255, 178: 1256, 186: 1257, 204: 1251, 222: 874, 238: 1250}
+
+
+def read(source: RawFile) -> Content:
+    return _Parser().content(source.data)
+
+
+@dataclass
+class _Story:
+    """A run of paragraphs that is being put together: the body, a note, a header."""
+
+    kind: str
+    outline: Outline = field(default_factory=Outline)
+    blocks: list[Block] = field(default_factory=list)
+    pieces: list[str] = field(default_factory=list)
+    asides: list[Block] = field(default_factory=list)
+    shown_label: str = ""
+    nesting: Nesting = field(default_factory=Nesting)
+    cell: list[Block] = field(default_factory=list)
+    row: list[list[Block]] = field(default_factory=list)
+    table: list[tuple[list[list[Block]], list[tuple[int, str]]]] = field(default_factory=list)
+    edges: list[tuple[int, str]] = field(default_factory=list)
+    """The right edge of each cell in the row, and how the cell is merged."""
+    merge: str = ""
+
+    def end_paragraph(self, state: "_State", *, in_table: bool) -> None:
+        # Characters beyond the first plane come as two halves.
+        text = "".join(self.pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        number = (
+            self.nesting.label(self.shown_label, state.list_level) if self.shown_label else None
+        )
+        blocks = notes.attach(place(self.outline, text, number, heading=state.heading), self.asides)
+        self.pieces, self.asides, self.shown_label = [], [], ""
+        if in_table:
+            self.cell += blocks
+        else:
+            self._end_table()
+            self.blocks += blocks
+
+    def end_cell(self) -> None:
+        self.row.append(self.cell)
+        self.cell = []
+
+    def end_row(self) -> None:
+        self.table.append((self.row, self.edges.copy()))
+        self.row = []
+
+    def _end_table(self) -> None:
+        if self.cell:
+            self.end_cell()
+        if self.row:
+            self.end_row()
+        grid = sorted({edge for _, edges in self.table for edge, _ in edges})
+        self.blocks += table_blocks([_cells(*row, grid) for row in self.table])
+        self.table = []
+
+
+@dataclass
+class _State:
+    """What a group inherits, and loses again at its closing brace."""
+
+    story: _Story
+    skipped: bool = False
+    in_fonts: bool = False
+    font: int = 0
+    fallback: int = 1
+    deleted: bool = False
+    hidden: bool = False
+    raised: bool = False
+    struck: bool = False
+    in_table: bool = False
+    heading: bool = False
+    list_level: int = 0
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self._state = _State(_Story("body"))
+        self._outer: list[_State] = []
+        self._code_page = 1252
+        self._font_pages: dict[int, int] = {}
+        self._default_font = 0
+        self._bytes = bytearray()  # one character may be spread over several tokens
+        self._to_skip = 0
+        self._optional = False
+        self._margins: dict[str, list[Block]] = {"header": [], "footer": []}
+        self._author = ""
+        self._notes = 0
+        self._pictures = 0
+        self._warnings: dict[str, None] = {}
+
+    def content(self, data: bytes) -> Content:
+        position = data.index(b"{")
+        while token := _TOKEN.search(data, position):
+            position = token.end()
+            if token["word"] == b"bin":
+                position += max(0, int(token["value"] or 0))
+            else:
+                self._take(token)
+            if not self._outer and not re.match(rb"\s*[\\{]", data[position : position + 20]):
+                break
+        if self._outer:
+            raise Unreadable(DAMAGED)
+        self._state.story.end_paragraph(self._state, in_table=False)
+        header, footer = (notes.margin(kind, blocks) for kind, blocks in self._margins.items())
+        page = build_page(None, [*header, *self._state.story.blocks, *footer])
+        return Content((page,), (*self._warnings, *skipped_pictures(self._pictures)))
+
+    def _take(self, token: re.Match[bytes]) -> None:
+        raw = bytes.fromhex(token["byte"].decode()) if token["byte"] else token["text"]
+        if token["symbol"] in (b"\\", b"{", b"}"):
+            raw = token["symbol"]
+        if raw:
+            if not self._state.skipped:
+                self._bytes += raw[self._to_skip :]
+            self._to_skip = max(0, self._to_skip - len(raw))
+            return
+        self._to_skip = 0
+        if self._bytes:
+            page = self._font_pages.get(self._state.font, self._code_page)
+            self._write(self._bytes.decode(_encoding(page), "replace"))
+            self._bytes.clear()
+        if token["brace"] == b"{":
+            self._outer.append(self._state)
+            self._state = replace(self._state)
+        elif token["brace"]:
+            self._close()
+        else:
+            word = (token["word"] or token["symbol"]).decode("latin-1")
+            self._command(word, int(token["value"] or 1))
+
+    def _write(self, text: str) -> None:
+        state = self._state
+        if state.deleted or state.hidden:
+            if text.strip():
+                self._warnings[TRACKED_CHANGES if state.deleted else HIDDEN_TEXT] = None
+        else:
+            state.story.pieces.append(notes.styled(text, raised=state.raised, struck=state.struck))
+
+    def _command(self, word: str, value: int) -> None:
+        state = self._state
+        optional, self._optional = self._optional, word == "*"
+        if state.in_fonts and word == "f":
+            state.font = value
+        elif state.in_fonts and word == "fcharset" and value in _CHARSETS:
+            self._font_pages[state.font] = _CHARSETS[value]
+        elif state.skipped:
+            return
+        elif word in _SKIPPED or (optional and word not in _SEE_THROUGH):
+            state.skipped, state.in_fonts = True, word == "fonttbl"
+            self._pictures += word == "pict"
+        elif word in _STORIES:
+            story = _Story(_STORIES[word])
+            self._state = _State(story, font=state.font, fallback=state.fallback)
+            self._state.deleted = state.deleted
+        elif word in _CHARACTERS:
+            self._write(_CHARACTERS[word])
+        elif word == "u":
+            self._write(chr(value % 0x10000))
+            self._to_skip = state.fallback
+        else:
+            self._structure(word, value)
+            self._setting(word, value)
+
+    def _structure(self, word: str, value: int) -> None:
+        state, story = self._state, self._state.story
+        match word:
+            case "par" | "sect" | "page" | "\n" | "\r" if not state.deleted:
+                story.end_paragraph(state, in_table=state.in_table)
+            case "cell":
+                story.end_paragraph(state, in_table=True)
+                story.end_cell()
+            case "row":
+                story.end_row()
+            case "trowd":
+                story.edges = []
+            case "clvmrg" | "clmrg":
+                story.merge = word
+            case "cellx":
+                story.edges.append((value, story.merge))
+                story.merge = ""
+
+    def _setting(self, word: str, value: int) -> None:
+        state = self._state
+        match word:
+            case "ansicpg" | "mac" | "pc" | "pca":
+                self._code_page = {"mac": 10000, "pc": 437, "pca": 850}.get(word, value)
+            case "deff":
+                self._default_font = state.font = value
+            case "f":
+                state.font = value
+            case "uc":
+                state.fallback = max(0, value)
+            case "plain":
+                state.font = self._default_font
+                state.deleted = state.hidden = state.raised = state.struck = False
+            case "pard":
+                state.in_table, state.heading, state.list_level = False, False, 0
+            case "intbl":
+                state.in_table = True
+            case "outlinelevel":
+                state.heading = value < 9
+            case "ilvl":
+                state.list_level = value
+            case "deleted":
+                state.deleted = bool(value)
+            case "revised" if value:
+                self._warnings[TRACKED_CHANGES] = None
+            case "strike" | "striked":
+                state.struck = bool(value)
+            case "v":
+                state.hidden = bool(value)
+            case "super" | "sub" | "nosupersub":
+                state.raised = word == "super"
+
+    def _close(self) -> None:
+        inner = self._state
+        self._state = self._outer.pop() if self._outer else inner
+        story, outer = inner.story, self._state.story
+        if story is outer or inner.deleted:
+            return
+        story.end_paragraph(inner, in_table=False)
+        text = "".join(block.text for block in story.blocks)
+        match story.kind:
+            case "label":
+                outer.shown_label = "•" if text in ("o", "§") else text
+            case "author":
+                self._author = text
+            case "comment":
+                outer.asides.append(notes.comment(self._author, story.blocks))
+            case "note":
+                self._notes += 1
+                outer.pieces.append(f"[{self._notes}]")
+                outer.asides.append(notes.note(str(self._notes), story.blocks))
+            case "box":
+                outer.asides += story.blocks
+            case kind:
+                self._margins[kind] += story.blocks
+
+
+def _cells(row: list[list[Block]], edges: list[tuple[int, str]], grid: list[int]) -> list[Cell]:
+    """A cell spans as many columns as other rows have edges within it."""
+    if len(edges) != len(row):
+        return [cell_of(blocks) for blocks in row]
+    cells: list[Cell] = []
+    for blocks, (edge, merge) in zip(row, edges, strict=True):
+        columns = max(1, bisect_right(grid, edge) - sum(cell.columns for cell in cells))
+        cell = cell_of(blocks, columns, continued=merge == "clvmrg")
+        if merge == "clmrg" and cells and not cell.text:
+            cells[-1] = replace(cells[-1], columns=cells[-1].columns + columns)
+        else:
+            cells.append(cell)
+    return cells
+
+
+def _encoding(code_page: int) -> str:
+    try:
+        return codecs.lookup("mac_roman" if code_page == 10000 else f"cp{code_page}").name
+    except LookupError:
+        return "cp1252"

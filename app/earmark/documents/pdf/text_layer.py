@@ -1,0 +1,193 @@
+"""Takes the pieces of text from a PDF page's text layer, with their places.
+
+Asking for every character's box would cost several times the extraction itself, so a line is
+measured at its two ends, and word by word only where it may hold a gap.
+"""
+
+import ctypes
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import pypdfium2.raw as pdfium
+
+from earmark.documents.document import Box
+from earmark.documents.pdf.calls import Rect, character_boxes
+from earmark.documents.structure.columns import RIGHT_TO_LEFT, Piece
+from earmark.documents.structure.layout import HYPHEN
+
+_LINE = re.compile(rf"[^\s{HYPHEN}](?:[^\r\n{HYPHEN}]*[^\s{HYPHEN}])?{HYPHEN}?")
+_WORD = re.compile(r"\S+")
+_WORD_OF_ONE_SCRIPT = re.compile(r"[!-~]+|[^\s!-~]+")
+_POWER = re.compile(r"\d[-−]?\d$")
+_ALEF_LAM = re.compile("[آأإا]ل")
+# Both are shares of a line's height.
+_GAP = 0.7  # anything wider is more than a space
+_SPARSE = 0.56  # the most that a letter of prose takes on average
+
+Span = tuple[int, int]
+Word = tuple[Span, Box, Box]
+"""Its place in the text, and the boxes of its first and last characters."""
+
+
+def turn(rects: Sequence[Rect], quarters: int) -> list[Box]:
+    """The boxes in a frame where text that runs `quarters` turns clockwise is upright."""
+    if quarters == 0:
+        return [(left, -top, right, -bottom) for left, top, right, bottom in rects]
+    if quarters == 1:
+        return [(-top, -right, -bottom, -left) for left, top, right, bottom in rects]
+    if quarters == 2:
+        return [(-right, bottom, -left, top) for left, top, right, bottom in rects]
+    return [(bottom, left, top, right) for left, top, right, bottom in rects]
+
+
+class TextLayer:
+    def __init__(self, handle: Any) -> None:
+        self._handle = handle
+        self.text = self._characters()
+
+    def pieces(self) -> dict[int, list[Piece]]:
+        """The pieces that run in each direction, by quarter turns clockwise."""
+        text = self.text
+        found: defaultdict[int, list[Piece]] = defaultdict(list)
+        mixed = not text.isascii() and RIGHT_TO_LEFT.search(text) is not None
+        for (start, end), first, last in self._measure([m.span() for m in _LINE.finditer(text)], 0):
+            quarters = 0
+            if first[3] != last[3] or last[0] <= first[0]:
+                angle = pdfium.FPDFText_GetCharAngle(self._handle, start)
+                quarters = round(max(angle, 0) / (math.pi / 2)) % 4
+            leftward = mixed and RIGHT_TO_LEFT.search(text, start, end) is not None
+            if quarters or leftward or self._may_have_gap(first, last, start, end):
+                found[quarters] += self._split(start, end, quarters, leftward)
+            else:
+                _, top, _, bottom = _ordinary(first, last)
+                found[0].append(Piece(first[0], top, last[2], bottom, text[start:end], start + 1))
+        return found
+
+    def is_invisible(self) -> bool:
+        """True for the text that a scanner lays over its picture."""
+        middle = _WORD.search(self.text, len(self.text) // 2)
+        drawn = middle and pdfium.FPDFText_GetTextObject(self._handle, middle.start())
+        mode = pdfium.FPDFTextObj_GetTextRenderMode(drawn) if drawn else None
+        return bool(mode == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE)
+
+    def _characters(self) -> str:
+        """The text, with each character at PDFium's index for it."""
+        count = max(0, pdfium.FPDFText_CountChars(self._handle))
+        buffer = (ctypes.c_ushort * (2 * count + 1))()
+        length = pdfium.FPDFText_GetText(self._handle, 0, count, buffer) - 1
+        text = bytes(buffer)[: 2 * max(length, 0)].decode("utf-16-le", "surrogatepass")
+        if len(text) != count or length != count:
+            codes = [pdfium.FPDFText_GetUnicode(self._handle, index) for index in range(count)]
+            text = "".join([chr(code) if 0 < code < 0x110000 else "\ufffd" for code in codes])
+        text = text.replace("\x02", HYPHEN)
+        return _ALEF_LAM.sub(self._unswap, text) if "ل" in text else text
+
+    def _unswap(self, pair: re.Match[str]) -> str:
+        """PDFium reverses the two letters of the lam-alef ligature along with their line."""
+        alef, lam = character_boxes(self._handle, range(*pair.span()))
+        return pair[0][::-1] if alef == lam else pair[0]
+
+    def _measure(self, spans: list[Span], quarters: int) -> list[Word]:
+        ends = [start for start, _ in spans] + [end - 1 for _, end in spans]
+        boxes = turn(character_boxes(self._handle, ends), quarters)
+        return list(zip(spans, boxes, boxes[len(spans) :], strict=False))
+
+    def _may_have_gap(self, first: Box, last: Box, start: int, end: int) -> bool:
+        """A gap makes a line wide for its letters, or lies between two runs of drawn text."""
+        if end - start == 1:
+            return False
+        width, size = last[2] - first[0], first[3] - first[1]
+        if not 0 < width < _SPARSE * size * (end - start) or _are_stacked(first, last):
+            return True
+        return bool(pdfium.FPDFText_CountRects(self._handle, start, end - start) > 1)
+
+    def _split(self, start: int, end: int, quarters: int, leftward: bool) -> Iterator[Piece]:
+        text = self.text
+        matches = (_WORD_OF_ONE_SCRIPT if leftward else _WORD).finditer(text, start, end)
+        words = self._unglued(
+            self._measure([match.span() for match in matches], quarters), quarters
+        )
+        lefts = [a[0] if a[0] < z[0] else z[0] for _, a, z in words]
+        rights = [z[2] if z[2] > a[2] else a[2] for _, a, z in words]
+        _, top, _, bottom = _ordinary(words[0][1], words[-1][2])
+        widest = _GAP * (bottom - top)
+        cuts = [
+            cut
+            for cut in range(1, len(words))
+            if lefts[cut] - rights[cut - 1] > widest
+            or lefts[cut - 1] - rights[cut] > widest
+            or _are_stacked(words[cut - 1][2], words[cut][1])
+        ]
+        if leftward:
+            # Latin words inside run the other way, so a gap counts only if nothing fills it.
+            cuts = [
+                cut
+                for cut in cuts
+                if min(lefts[:cut]) - max(rights[cut:]) > widest
+                or min(lefts[cut:]) - max(rights[:cut]) > widest
+            ]
+        elif cuts and sum([text[span[0]].islower() for span, _, _ in words]) >= len(words) / 2:
+            # The spaces of prose are stretched to fill a column, and most of all after a stop.
+            gaps = [abs(left - right) for left, right in zip(lefts[1:], rights, strict=False)]
+            usual = sorted(gaps)[(len(gaps) - 1) // 2]
+            cuts = [
+                cut
+                for cut in cuts
+                for stretch in [4 if text[words[cut - 1][0][1] - 1] in ".,:;?!" else 1.6]
+                if gaps[cut - 1] > min(3 * (bottom - top), stretch * usual)
+                or _are_stacked(words[cut - 1][2], words[cut][1])
+            ]
+        powers = [
+            self._first_raised(span, quarters)
+            for span, first, last in words
+            if last[3] < first[3] - widest / 3 and _POWER.search(text, *span)
+        ]
+        for begin, finish in pairwise([0, *cuts, len(words)]):
+            ((start, _), first, _), ((_, end), _, last) = words[begin], words[finish - 1]
+            _, top, _, bottom = _ordinary(first, last)
+            left, right = lefts[begin], rights[begin]
+            if finish - begin > 1:
+                left, right = min(lefts[begin:finish]), max(rights[begin:finish])
+            marks = [power for power in powers if start < power < end] if powers else ()
+            said = (
+                "^".join([text[a:z] for a, z in pairwise([start, *marks, end])])
+                if marks
+                else text[start:end]
+            )
+            yield Piece(left, top, right, bottom, said, start + 1)
+
+    def _first_raised(self, span: Span, quarters: int) -> int:
+        """Where a power or a note's mark starts, which must not be read as more digits."""
+        boxes = turn(character_boxes(self._handle, range(*span)), quarters)
+        return span[0] + next(i for i, box in enumerate(boxes) if box[3] <= boxes[-1][3] + 0.1)
+
+    def _unglued(self, words: list[Word], quarters: int) -> list[Word]:
+        """PDFium runs cells together that are stacked, or set apart by letter spacing."""
+        glued = [
+            index
+            for index, ((start, end), first, last) in enumerate(words)
+            if end - start > 1
+            and (
+                last[0] - first[2] > (end - start - 1) * (first[3] - first[1]) * _GAP
+                or _are_stacked(first, last)
+            )
+            and self.text[start] < "\u2e80"  # Chinese and Japanese letters are that wide
+        ]
+        for index in reversed(glued):
+            letters = [(letter, letter + 1) for letter in range(*words[index][0])]
+            words[index : index + 1] = self._measure(letters, quarters)
+        return words
+
+
+def _are_stacked(one: Box, other: Box) -> bool:
+    return one[3] < other[1] or other[3] < one[1]
+
+
+def _ordinary(first: Box, last: Box) -> Box:
+    """The end of a piece that is neither a raised mark nor a tall symbol."""
+    one, other = first[3] - first[1], last[3] - last[1]
+    return last if one < other < 1.6 * one or one > 1.8 * other > 0 or one <= 0 else first

@@ -1,0 +1,1 @@
+"""Builds pages, headings, clauses and tables from what any reader finds."""

@@ -1,0 +1,1 @@
+"""Reads plain text and the formats that are written in it."""
