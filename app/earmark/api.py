@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Self
 
 from earmark.chat.controller import Controller
-from earmark.chat.model import ModelHost
 from earmark.chat.papers import read_named
 from earmark.chat.reply import Reply
 from earmark.chat.store import Store
 from earmark.chat.writer import Streamed
 from earmark.errors import EarmarkError
+from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.progress import ignore
 from earmark.settings import Settings, load_settings

@@ -3,12 +3,12 @@
 import pytest
 from tests.scripted import LocalEngine, install_tiny
 
-from earmark.chat import compaction
 from earmark.chat.controller import Controller
-from earmark.chat.model import ModelHost
 from earmark.chat.papers import read_named
 from earmark.chat.store import Store
 from earmark.engine import loading, spec
+from earmark.host import compaction
+from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.settings import Settings
 

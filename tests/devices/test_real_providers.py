@@ -13,7 +13,6 @@ from tests.library.real import smollm2
 from tests.scripted import LocalEngine, install_tiny
 
 import earmark
-from earmark.chat.placement import Placement
 from earmark.devices import HALF_GRAPH, Device
 from earmark.engine import trials
 from earmark.engine.messages import (
@@ -28,6 +27,7 @@ from earmark.engine.messages import (
 )
 from earmark.engine.runtime import OnnxRuntime
 from earmark.errors import EarmarkError
+from earmark.host.placement import Placement
 from earmark.paths import Paths
 
 ADAPTER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")

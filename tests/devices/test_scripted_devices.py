@@ -9,13 +9,13 @@ from tests.library.folders import edit_json
 from tests.scripted import Script, install_tiny
 
 from earmark.chat.controller import Controller
-from earmark.chat.model import ModelHost
 from earmark.chat.store import Store
 from earmark.devices import HALF_GRAPH, PROVIDERS, Device
 from earmark.engine import trials
 from earmark.engine.messages import Ability, Generated
 from earmark.engine.probe import probe
 from earmark.errors import EarmarkError
+from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.settings import Settings
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from tests.scripted import Script, install_tiny
 
 from earmark.chat.controller import Controller
-from earmark.chat.model import ModelHost
 from earmark.chat.review import Reviews
 from earmark.chat.store import Store
+from earmark.host.model import ModelHost
 from earmark.paths import Paths, make_private
 from earmark.settings import Settings
 

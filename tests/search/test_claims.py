@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from earmark.search.claims import DocumentFacts, claims
+from earmark.citations.claims import DocumentFacts, claims
 
 
 def marked(reply, *texts):

@@ -10,7 +10,7 @@ import openai
 import pytest
 from tests.scripted import Script, install_tiny
 
-from earmark.chat.model import ModelHost
+from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.server.access import LOOPBACK, Access
 from earmark.server.backend import Backend

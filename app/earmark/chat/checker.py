@@ -8,11 +8,11 @@ from earmark.chat.finder import Finder, as_sources
 from earmark.chat.reply import Source
 from earmark.chat.store import Store
 from earmark.chat.tree import Attachment
-from earmark.search.claims import Claim, DocumentFacts, Quotation, claims
+from earmark.citations.claims import Claim, DocumentFacts, Quotation, claims
+from earmark.citations.support import statements, supporting
 from earmark.search.embedder import Tick
 from earmark.search.query import Query
 from earmark.search.searcher import Hit, Steps
-from earmark.search.support import statements, supporting
 from earmark.search.words import keywords
 
 _MOST_SEARCHES = 24

@@ -9,7 +9,6 @@ from functools import partial
 
 from earmark.chat.checker import Checked, Checker
 from earmark.chat.finder import Finder, as_sources, open_searcher
-from earmark.chat.model import ModelHost
 from earmark.chat.papers import Papers, changed_originals
 from earmark.chat.prompt import Layout, Prompter
 from earmark.chat.reply import Coverage, Reply, Seconds
@@ -27,6 +26,7 @@ from earmark.engine.messages import (
     Stop,
 )
 from earmark.errors import Cancelled, EarmarkError, ticker
+from earmark.host.model import ModelHost
 from earmark.progress import Progress
 from earmark.settings import Settings
 

@@ -4,13 +4,13 @@ import functools
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from earmark.chat.model import ModelHost
 from earmark.chat.prompt import Layout, Prompt, Prompter
 from earmark.chat.reply import DocumentCoverage, Source
 from earmark.chat.store import Store
 from earmark.chat.tree import Attachment, Turn
+from earmark.host.model import ModelHost
 from earmark.library import embedder
-from earmark.search import choice
+from earmark.search import selection
 from earmark.search.embedder import Tick
 from earmark.search.headings import with_headings
 from earmark.search.query import Query, understand
@@ -97,10 +97,10 @@ class Finder:
         if searched and query.wants_all:
             short = {a.name for a in attachments if a.characters <= _SHORT_CHARACTERS}
             openings = yield from self.searcher.openings(entries, short & {*searched}, 8, tick)
-            return choice.one_from_each(hits, openings)
-        few = choice.best_few(hits, searched)
+            return selection.one_from_each(hits, openings)
+        few = selection.best_few(hits, searched)
         # Three rows of a list that the model holds whole would pass for all of it.
-        return [] if query.wants_all and choice.leaves_some_out(hits, few) else few
+        return [] if query.wants_all and selection.leaves_some_out(hits, few) else few
 
     def _note_if_by_words(self) -> None:
         if not self.searcher.has_embedder and not self._told:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from earmark.chat.finder import open_searcher
 from earmark.chat.leaks import drew_on
-from earmark.chat.model import ModelHost
 from earmark.chat.store import Store
 from earmark.chat.tree import Attachment, Chat
 from earmark.documents.batch import has_changed, read_paths
 from earmark.documents.document import Batch, Document, Failure
 from earmark.errors import EarmarkError
+from earmark.host.model import ModelHost
 from earmark.progress import Report, ignore
 from earmark.search.searcher import Searcher
 

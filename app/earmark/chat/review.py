@@ -18,11 +18,11 @@ from typing import Literal
 from earmark.chat.controller import Controller, Notice, never
 from earmark.chat.reply import Coverage, Reply, Source
 from earmark.chat.tree import Attachment, stored_json
+from earmark.citations.support import statements
 from earmark.documents.document import Batch
 from earmark.engine.messages import Stop
 from earmark.errors import EarmarkError
 from earmark.progress import Progress
-from earmark.search.support import statements
 from earmark.settings import Settings
 
 Status = Literal["answered", "not found", "not read", "waiting"]

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from earmark.chat.controller import Controller
-from earmark.chat.model import ModelHost
 from earmark.chat.reply import Coverage, Reply, describe_coverage, describe_place, describe_work
 from earmark.chat.store import Store
 from earmark.chat.writer import Streamed
@@ -18,6 +17,7 @@ from earmark.cli.options import Commands, add_command, add_model_options, model_
 from earmark.cli.read import read_files
 from earmark.cli.terminal import Terminal
 from earmark.errors import EarmarkError
+from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.progress import Progress
 

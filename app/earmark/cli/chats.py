@@ -8,13 +8,13 @@ from datetime import datetime
 from pathlib import Path
 
 from earmark.chat.export import SUFFIXES, caveats, export_chat, to_json
-from earmark.chat.model import ModelHost
 from earmark.chat.papers import Papers
 from earmark.chat.store import Store
 from earmark.chat.tree import Summary
 from earmark.cli.options import Commands, add_command, add_group
 from earmark.cli.terminal import Terminal, table
 from earmark.errors import EarmarkError
+from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.settings import Settings
 

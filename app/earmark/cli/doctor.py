@@ -10,13 +10,13 @@ from typing import Any
 import psutil
 
 from earmark import graph_names
-from earmark.chat.model import chosen_model
-from earmark.chat.placement import Placement
 from earmark.cli.options import Commands, add_command
 from earmark.cli.terminal import Terminal, table
 from earmark.engine.spec import Spec, free_memory, in_pages, tokens_that_fit
 from earmark.engine.trials import download_providers
 from earmark.errors import EarmarkError
+from earmark.host.model import chosen_model
+from earmark.host.placement import Placement
 from earmark.library import embedder
 from earmark.library.installed import InstalledModel, ModelLibrary
 from earmark.paths import Paths

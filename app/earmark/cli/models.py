@@ -3,12 +3,12 @@
 import argparse
 from typing import Any
 
-from earmark.chat.model import announce, chosen_model
-from earmark.chat.placement import Placement
 from earmark.cli.options import Commands, add_command, add_group
 from earmark.cli.terminal import Terminal, table
 from earmark.devices import PROVIDERS
 from earmark.errors import EarmarkError
+from earmark.host.model import announce, chosen_model
+from earmark.host.placement import Placement
 from earmark.library import catalog, embedder
 from earmark.library.installed import ModelLibrary
 from earmark.paths import Paths

@@ -9,7 +9,6 @@ from datetime import datetime
 from pathlib import Path
 
 from earmark.chat.controller import Controller, Notice
-from earmark.chat.model import ModelHost, chosen_model
 from earmark.chat.review import Reviews, recipe_of
 from earmark.chat.review_export import SUFFIXES, check_destination, export_review, table_of, to_json
 from earmark.chat.store import Store
@@ -19,6 +18,7 @@ from earmark.cli.read import read_files
 from earmark.cli.terminal import Terminal, table
 from earmark.documents.text.decoding import decode
 from earmark.errors import EarmarkError
+from earmark.host.model import ModelHost, chosen_model
 from earmark.paths import Paths
 from earmark.progress import Progress
 from earmark.settings import Settings

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from earmark.chat.model import ModelHost
 from earmark.chat.prompt import Prompter
 from earmark.cli.ask import interruption
 from earmark.cli.options import (
@@ -23,6 +22,7 @@ from earmark.cli.read import read_files
 from earmark.cli.terminal import Terminal
 from earmark.engine.messages import Finished, Prefill, Stop
 from earmark.errors import Cancelled
+from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.progress import Progress
 from earmark.server.access import LOOPBACK, Access

@@ -5,13 +5,13 @@ from functools import partial
 
 from PySide6.QtWidgets import QFrame
 
-from earmark.chat.placement import Placement, Verdict, cpu_build
 from earmark.devices import PROVIDERS
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.banners import Banners
 from earmark.gui.controls import button, column, empty, frame, glyph, label, row
 from earmark.gui.tasks import Task
 from earmark.gui.workspace import Workspace, model_title
+from earmark.host.placement import Placement, Verdict, cpu_build
 from earmark.library import catalog
 
 _ABOUT = "Earmark takes an NPU, then a GPU, then the CPU, after trying the model on each."

@@ -6,10 +6,10 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from earmark.chat.controller import Controller
-from earmark.chat.placement import Placement
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.tasks import Task
 from earmark.gui.workspace import Workspace
+from earmark.host.placement import Placement
 from earmark.library.installed import HubRefused, InstalledModel
 from earmark.library.sources import resolve
 from earmark.progress import Progress

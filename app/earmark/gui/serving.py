@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
-from earmark.chat.model import ModelHost
 from earmark.errors import EarmarkError
 from earmark.gui.tasks import Tasks
 from earmark.gui.worker import Worker
+from earmark.host.model import ModelHost
 from earmark.settings import Settings
 
 if TYPE_CHECKING:

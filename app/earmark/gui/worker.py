@@ -8,11 +8,11 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, Signal
 
 from earmark.chat.controller import ContextUse, Controller
-from earmark.chat.model import ModelHost
 from earmark.chat.reply import Coverage
 from earmark.engine.messages import Stop
 from earmark.errors import Cancelled
 from earmark.gui.tasks import Failed, Heard, Task, Tasks, unheard
+from earmark.host.model import ModelHost
 from earmark.progress import Progress
 from earmark.settings import Settings
 

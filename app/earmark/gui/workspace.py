@@ -6,7 +6,6 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from earmark.chat.controller import Controller
-from earmark.chat.model import ModelHost, chosen_model
 from earmark.chat.review import Reviews
 from earmark.chat.store import Store
 from earmark.engine.messages import Engine, Launch, Stop
@@ -16,6 +15,7 @@ from earmark.gui.frame import remembered
 from earmark.gui.serving import Serving
 from earmark.gui.tasks import Tasks
 from earmark.gui.worker import Worker
+from earmark.host.model import ModelHost, chosen_model
 from earmark.library import catalog
 from earmark.library.installed import ModelLibrary
 from earmark.paths import Paths

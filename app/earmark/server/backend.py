@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from earmark.chat.model import ModelHost
 from earmark.engine.messages import Stop
+from earmark.host.model import ModelHost
 from earmark.server.briefing import Briefing
 
 Work = Callable[[ModelHost, Stop], None]

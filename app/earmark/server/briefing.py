@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import TypeVar
 
 from earmark.chat.finder import Finder, as_sources, open_searcher
-from earmark.chat.model import ModelHost
 from earmark.chat.papers import Papers, changed_originals
 from earmark.chat.prompt import Layout, Prompter, with_excerpts
 from earmark.chat.reply import describe_coverage
@@ -15,6 +14,7 @@ from earmark.chat.tree import Turn
 from earmark.documents.document import Batch
 from earmark.engine.messages import Generation, Stop
 from earmark.errors import ticker
+from earmark.host.model import ModelHost
 from earmark.progress import Report
 from earmark.search.searcher import Steps
 from earmark.server.prompt import encode, encode_within, opening

@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from earmark.chat.model import ModelHost
 from earmark.chat.prompt import Prompter
 from earmark.chat.reply import Tokens
 from earmark.chat.writer import Streamed
 from earmark.engine.messages import Finish, Finished, Generated, Generation, Prefill, Sampling, Stop
 from earmark.errors import Cancelled
+from earmark.host.model import ModelHost
 from earmark.library import catalog
 from earmark.server.briefing import Briefed, Briefing
 from earmark.server.prompt import encode_within, shared_length

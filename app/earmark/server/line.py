@@ -8,10 +8,10 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from earmark.chat.model import ModelHost
 from earmark.chat.writer import Streamed
 from earmark.engine.messages import Stop
 from earmark.errors import Cancelled, EarmarkError
+from earmark.host.model import ModelHost
 from earmark.server.backend import Backend
 from earmark.server.completion import Accepted, Completed, complete
 from earmark.server.refusal import Refusal, stopping

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 
-from earmark.search.dates import Date, Day, dates
-from earmark.search.figures import ORDINAL, Figure, Value, figures
+from earmark.citations.dates import Date, Day, dates
+from earmark.citations.figures import ORDINAL, Figure, Value, figures
 from earmark.search.words import UNSPACED, fold
 
 _INSIDE = r"(?:(?!\n\s*\n).)+?"

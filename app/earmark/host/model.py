@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from earmark import graph_names
-from earmark.chat import compaction
-from earmark.chat.placement import Placement, Verdict, cpu_build, lacks_cpu_variant
 from earmark.engine.blocks import BlockStore
 from earmark.engine.failover import FailoverEngine
 from earmark.engine.messages import Engine, Launch, Stop, Target
 from earmark.engine.process import EngineProcess
 from earmark.errors import EarmarkError
+from earmark.host import compaction
+from earmark.host.placement import Placement, Verdict, cpu_build, lacks_cpu_variant
 from earmark.library import catalog
 from earmark.library.installed import HubRefused, InstalledModel, ModelLibrary
 from earmark.library.template import ChatTemplate

@@ -1,0 +1,1 @@
+"""Finds what supports a reply, and what no document says."""

@@ -1,0 +1,1 @@
+"""Chooses a model and a device, and keeps the model running."""
