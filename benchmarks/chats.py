@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from earmark.chat.store import Store
+from earmark.storage.store import Store
 
 PAGE, TARGET = 150, 3
 SEARCHES = {

@@ -12,9 +12,9 @@ from quality_runs import Log, Record, chat_about, controller_in
 from quality_scores import Estimate, contains, mean, share, token_f1
 from quality_sets import Group, Question
 
-from earmark.chat.checker import Checked, Checker
+from earmark.answer.check import Checked, Checker
+from earmark.answer.retrieve import Finder, open_searcher
 from earmark.chat.controller import Controller
-from earmark.chat.finder import Finder, open_searcher
 from earmark.errors import EarmarkError
 from earmark.library import embedder
 from earmark.paths import Paths

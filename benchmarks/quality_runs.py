@@ -11,14 +11,14 @@ from typing import Any
 
 from quality_sets import Group, Question
 
+from earmark.answer.reply import Reply
 from earmark.chat.controller import ContextUse, Controller
-from earmark.chat.papers import read_named
-from earmark.chat.reply import Reply
-from earmark.chat.store import Store
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.progress import ignore
 from earmark.settings import Settings
+from earmark.storage.attach import read_named
+from earmark.storage.store import Store
 
 Record = dict[str, Any]
 

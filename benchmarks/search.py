@@ -18,13 +18,13 @@ from pathlib import Path
 
 from quality_runs import controller_in, install
 
+from earmark.answer.reply import Reply
+from earmark.answer.retrieve import Finder, open_searcher
 from earmark.chat.controller import Controller
-from earmark.chat.finder import Finder, open_searcher
-from earmark.chat.papers import read_named
-from earmark.chat.reply import Reply
 from earmark.errors import EarmarkError
 from earmark.search.query import Query, understand
 from earmark.settings import Settings
+from earmark.storage.attach import read_named
 
 _EMBEDDING_SECONDS = 8
 

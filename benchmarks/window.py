@@ -19,14 +19,14 @@ from pathlib import Path
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from earmark.chat.reply import Reply, Seconds, Source, Tokens
-from earmark.chat.store import Store
+from earmark.answer.reply import Reply, Seconds, Source, Tokens
 from earmark.gui.application import favour_the_ui_thread
 from earmark.gui.window import Window
 from earmark.gui.workspace import Workspace
 from earmark.library.installed import ModelLibrary
 from earmark.paths import Paths
 from earmark.settings import change_settings
+from earmark.storage.store import Store
 
 TURNS = 500
 PHASE_SECONDS = 22

@@ -13,8 +13,8 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 __all__ = ["Assistant", "Chat", "EarmarkError", "Reply"]
 
 if TYPE_CHECKING:
+    from earmark.answer.reply import Reply
     from earmark.api import Assistant, Chat
-    from earmark.chat.reply import Reply
 else:
 
     def __getattr__(name: str) -> object:

@@ -9,16 +9,16 @@ from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
+from earmark.answer.reply import Reply
 from earmark.chat.controller import Controller
-from earmark.chat.papers import read_named
-from earmark.chat.reply import Reply
-from earmark.chat.store import Store
-from earmark.chat.writer import Streamed
+from earmark.chat.recorder import Streamed
 from earmark.errors import EarmarkError
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.progress import ignore
 from earmark.settings import Settings, load_settings
+from earmark.storage.attach import read_named
+from earmark.storage.store import Store
 
 _log = logging.getLogger("earmark")
 PathLike = str | os.PathLike[str]

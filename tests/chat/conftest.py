@@ -2,11 +2,11 @@ import pytest
 from tests.scripted import Script, install_tiny
 
 from earmark.chat.controller import Controller
-from earmark.chat.store import Store
 from earmark.documents.document import Batch, Document, Page, Passage
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.settings import Settings
+from earmark.storage.store import Store
 
 
 class Desk:

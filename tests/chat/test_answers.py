@@ -1,13 +1,13 @@
 import pytest
 from tests.search.meaning import write_embedder
 
+from earmark.answer.reply import describe_coverage
+from earmark.answer.retrieve import NOTHING_GIVEN
 from earmark.chat.controller import ContextUse, Notice
-from earmark.chat.finder import NOTHING_GIVEN
-from earmark.chat.reply import describe_coverage
-from earmark.chat.store import Store
-from earmark.chat.writer import Streamed
+from earmark.chat.recorder import Streamed
 from earmark.errors import EarmarkError
 from earmark.library import embedder
+from earmark.storage.store import Store
 
 RENT = "The tenant pays a rent of $1,200 each month."
 ROOF = "The landlord repairs the roof within 10 days."

@@ -4,13 +4,13 @@ import pytest
 from tests.scripted import LocalEngine, install_tiny
 
 from earmark.chat.controller import Controller
-from earmark.chat.papers import read_named
-from earmark.chat.store import Store
 from earmark.engine import loading, spec
 from earmark.host import compaction
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.settings import Settings
+from earmark.storage.attach import read_named
+from earmark.storage.store import Store
 
 
 @pytest.fixture

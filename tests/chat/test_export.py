@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from earmark.chat.export import export_chat, to_markdown
-from earmark.chat.markup import inert_markdown
-from earmark.chat.thinking import split_thinking
+from earmark.answer.stream import split_thinking
 from earmark.errors import EarmarkError
+from earmark.export.chat import export_chat, to_markdown
+from earmark.export.markup import inert_markdown
 
 TRICKY = "<Buyer> pays $5,000 if x<5 and y>2 & *more* | =1+1"
 VIEWER = MarkdownIt("commonmark")

@@ -7,11 +7,11 @@ import openpyxl
 import pytest
 from markdown_it import MarkdownIt
 
-from earmark.chat.review import Reviews, Row
-from earmark.chat.review_export import export_review
 from earmark.documents.document import Batch, Document, Failure, Page, Passage
 from earmark.errors import EarmarkError
+from earmark.export.review import export_review
 from earmark.progress import Progress
+from earmark.review.reviews import Reviews, Row
 
 QUESTIONS = ["What is the rent?", "Who repairs the roof?"]
 NORTH = "The rent is $900 a month. The landlord repairs the roof."

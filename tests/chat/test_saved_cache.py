@@ -1,7 +1,7 @@
 """What is read once is not read again, and what is deleted is gone."""
 
 from earmark.chat.controller import Controller
-from earmark.chat.store import Store
+from earmark.storage.store import Store
 
 LEASE = "The lease ends on 31 March. " * 40
 

@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from earmark.chat import lookup, schema
-from earmark.chat.store import Store
 from earmark.errors import EarmarkError
+from earmark.storage import chat_search, schema
+from earmark.storage.store import Store
 
 
 @pytest.fixture
@@ -112,7 +112,7 @@ def test_first_launches_at_the_same_moment_share_one_database(path):
 
 @pytest.mark.parametrize("search", ["", "lease", "zyzzyva", "lease zyzzyva", "契約"])
 def test_ten_times_the_chats_take_the_list_and_its_search_few_more_steps(search, monkeypatch):
-    monkeypatch.setattr(lookup, "_COMMON", 50)
+    monkeypatch.setattr(chat_search, "_COMMON", 50)
 
     def steps(chats):
         store, counted = Store(None), []

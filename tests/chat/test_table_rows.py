@@ -3,7 +3,7 @@
 import pytest
 from tests.documents.fixtures import draw_pdf
 
-from earmark.chat.papers import read_named
+from earmark.storage.attach import read_named
 
 HEADINGS, SETUP, SUPPORT = "Item\tHours\tFee", "Setup\t12\t500", "Support\t1\t2500"
 TRAVEL = "Travel\t3\t90"

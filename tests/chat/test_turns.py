@@ -3,7 +3,7 @@
 import pytest
 
 from earmark.chat.controller import Asked
-from earmark.chat.writer import Streamed
+from earmark.chat.recorder import Streamed
 from earmark.errors import EarmarkError
 
 GLUE = len("E\nSuser\nE\nSassistant\n")  # S and E stand for the two control tokens

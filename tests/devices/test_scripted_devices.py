@@ -9,7 +9,6 @@ from tests.library.folders import edit_json
 from tests.scripted import Script, install_tiny
 
 from earmark.chat.controller import Controller
-from earmark.chat.store import Store
 from earmark.devices import HALF_GRAPH, PROVIDERS, Device
 from earmark.engine import trials
 from earmark.engine.messages import Ability, Generated
@@ -18,6 +17,7 @@ from earmark.errors import EarmarkError
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.settings import Settings
+from earmark.storage.store import Store
 
 NPU, GPU = Device("qnn", "npu"), Device("cuda", "gpu")
 SOFTWARE = [Device("webgpu", "cpu"), Device("openvino", "cpu")]

@@ -12,7 +12,6 @@ from tests.library.real import smollm2
 from tests.scripted import LocalEngine, install_tiny
 
 from earmark.chat.controller import Controller
-from earmark.chat.store import Store
 from earmark.documents.document import Batch, Document, Page, Passage
 from earmark.engine import drafting
 from earmark.engine.messages import Generated, Generation, Launch, Sampling
@@ -20,6 +19,7 @@ from earmark.host.model import ModelHost
 from earmark.library.rewrite.compact import prepare_compact
 from earmark.paths import Paths
 from earmark.settings import Settings
+from earmark.storage.store import Store
 
 CHATTING = ["ask", "ask", "stop", "rewind", "edit", "regenerate", "switch", "other_chat"]
 UPSETS = ["idle", "remove_turn", "restart", "restart", "evict", "damage"]

@@ -6,11 +6,11 @@ from pathlib import Path
 from tests.scripted import Script, install_tiny
 
 from earmark.chat.controller import Controller
-from earmark.chat.review import Reviews
-from earmark.chat.store import Store
 from earmark.host.model import ModelHost
 from earmark.paths import Paths, make_private
+from earmark.review.reviews import Reviews
 from earmark.settings import Settings
+from earmark.storage.store import Store
 
 
 def test_format_1_opens_whole_and_its_chat_goes_on():

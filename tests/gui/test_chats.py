@@ -5,9 +5,9 @@ import pytest
 from PySide6.QtWidgets import QLineEdit
 from tests.scripted import install_tiny
 
-from earmark.chat.store import Store
 from earmark.gui import keeping
 from earmark.gui.sidebar import period
+from earmark.storage.store import Store
 
 
 def rows(paths):

@@ -2,8 +2,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 from tests.scripted import install_tiny
 
-from earmark.chat.store import Store
 from earmark.errors import EarmarkError
+from earmark.storage.store import Store
 
 
 def questions(user):

@@ -16,10 +16,10 @@ import pytest
 from tests.scripted import install_tiny
 
 import earmark
-from earmark.chat.export import caveats
-from earmark.chat.store import Store
+from earmark.export.chat import caveats
 from earmark.paths import Paths
 from earmark.settings import change_settings
+from earmark.storage.store import Store
 
 KILLS = int(os.environ.get("EARMARK_KILLS", 5))
 GREEDY = {"temperature": 0, "max_tokens": 120}

@@ -7,7 +7,7 @@ import pytest
 
 from earmark.errors import EarmarkError
 from earmark.server.access import LOOPBACK, Access
-from earmark.server.line import MOST_WAITING
+from earmark.server.queue import MOST_WAITING
 from earmark.server.routes import MOST_BODY_BYTES
 
 HELLO = {"messages": [{"role": "user", "content": "Hello"}]}

@@ -1,1 +1,1 @@
-"""Chats: their tree of turns, their storage, and the prompts that they become."""
+"""Runs a chat's turns, and stores each as it is written."""

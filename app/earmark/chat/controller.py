@@ -7,14 +7,11 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from earmark.chat.checker import Checked, Checker
-from earmark.chat.finder import Finder, as_sources, open_searcher
-from earmark.chat.papers import Papers, changed_originals
-from earmark.chat.prompt import Layout, Prompter
-from earmark.chat.reply import Coverage, Reply, Seconds
-from earmark.chat.store import Store
-from earmark.chat.tree import Attachment, Chat
-from earmark.chat.writer import ReplyWriter, Streamed
+from earmark.answer.check import Checked, Checker
+from earmark.answer.prompt import Layout, Prompter
+from earmark.answer.reply import Coverage, Reply, Seconds
+from earmark.answer.retrieve import Finder, as_sources, open_searcher
+from earmark.chat.recorder import ReplyWriter, Streamed
 from earmark.engine.messages import (
     BlocksHeld,
     Finish,
@@ -29,6 +26,9 @@ from earmark.errors import Cancelled, EarmarkError, ticker
 from earmark.host.model import ModelHost
 from earmark.progress import Progress
 from earmark.settings import Settings
+from earmark.storage.attach import Papers, changed_originals
+from earmark.storage.store import Store
+from earmark.storage.tree import Attachment, Chat
 
 _EVERY_ATTACHMENT = 2**62
 

@@ -9,10 +9,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from earmark.answer.reply import Coverage, Reply, describe_coverage, describe_place, describe_work
 from earmark.chat.controller import Controller
-from earmark.chat.reply import Coverage, Reply, describe_coverage, describe_place, describe_work
-from earmark.chat.store import Store
-from earmark.chat.writer import Streamed
+from earmark.chat.recorder import Streamed
 from earmark.cli.options import Commands, add_command, add_model_options, model_settings
 from earmark.cli.read import read_files
 from earmark.cli.terminal import Terminal
@@ -20,6 +19,7 @@ from earmark.errors import EarmarkError
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.progress import Progress
+from earmark.storage.store import Store
 
 
 def register(commands: Commands) -> None:

@@ -7,16 +7,16 @@ import time
 from datetime import datetime
 from pathlib import Path
 
-from earmark.chat.export import SUFFIXES, caveats, export_chat, to_json
-from earmark.chat.papers import Papers
-from earmark.chat.store import Store
-from earmark.chat.tree import Summary
 from earmark.cli.options import Commands, add_command, add_group
 from earmark.cli.terminal import Terminal, table
 from earmark.errors import EarmarkError
+from earmark.export.chat import SUFFIXES, caveats, export_chat, to_json
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.settings import Settings
+from earmark.storage.attach import Papers
+from earmark.storage.store import Store
+from earmark.storage.tree import Summary
 
 _UNDO_SECONDS = 600
 """A chat that has been hidden for longer was deleted in a window that has since been killed."""

@@ -5,10 +5,10 @@ import getpass
 import sys
 from pathlib import Path
 
-from earmark.chat.papers import read_named
 from earmark.cli.options import Commands, add_command
 from earmark.cli.terminal import Terminal
 from earmark.documents.document import Batch, Document, Failure
+from earmark.storage.attach import read_named
 
 
 def register(commands: Commands) -> None:

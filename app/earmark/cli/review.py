@@ -9,19 +9,19 @@ from datetime import datetime
 from pathlib import Path
 
 from earmark.chat.controller import Controller, Notice
-from earmark.chat.review import Reviews, recipe_of
-from earmark.chat.review_export import SUFFIXES, check_destination, export_review, table_of, to_json
-from earmark.chat.store import Store
 from earmark.cli.ask import interruption
 from earmark.cli.options import Commands, add_command, add_group, add_model_options, model_settings
 from earmark.cli.read import read_files
 from earmark.cli.terminal import Terminal, table
 from earmark.documents.text.decoding import decode
 from earmark.errors import EarmarkError
+from earmark.export.review import SUFFIXES, check_destination, export_review, table_of, to_json
 from earmark.host.model import ModelHost, chosen_model
 from earmark.paths import Paths
 from earmark.progress import Progress
+from earmark.review.reviews import Reviews, recipe_of
 from earmark.settings import Settings
+from earmark.storage.store import Store
 
 
 def register(commands: Commands) -> None:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from earmark.chat.prompt import Prompter
+from earmark.answer.prompt import Prompter
 from earmark.cli.ask import interruption
 from earmark.cli.options import (
     Commands,

@@ -6,7 +6,6 @@ from PySide6.QtCore import QEvent, QMimeData, QObject, Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QFrame, QSplitter
 
-from earmark.chat.tree import Turn
 from earmark.gui.activity import Activity
 from earmark.gui.banners import Banner, Banners, Steps
 from earmark.gui.chips import Chips
@@ -22,6 +21,7 @@ from earmark.gui.transcript import Transcript
 from earmark.gui.turn import TurnActions
 from earmark.gui.welcome import Welcome
 from earmark.gui.workspace import Workspace
+from earmark.storage.tree import Turn
 
 
 class ChatPage(QFrame):

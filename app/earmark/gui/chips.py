@@ -7,10 +7,10 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from earmark.chat.controller import ContextUse
-from earmark.chat.tree import Attachment
 from earmark.gui.controls import Elided, Meter, Tile, button, column, discard, glyph, row, set_tip
 from earmark.gui.standing import Standing, standings
 from earmark.gui.theme import restyle, set_icon
+from earmark.storage.tree import Attachment
 
 _CHIP_WIDTH = 244
 _LIST_WIDTH = 150

@@ -9,15 +9,15 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from earmark.chat.controller import Asked, Controller
-from earmark.chat.store import Store
-from earmark.chat.tree import Attachment, Chat, Summary, Turn
-from earmark.chat.writer import Streamed
+from earmark.chat.recorder import Streamed
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.drafts import Drafts
 from earmark.gui.intake import Intake
 from earmark.gui.tasks import Task
 from earmark.gui.workspace import Workspace
 from earmark.progress import Progress
+from earmark.storage.store import Store
+from earmark.storage.tree import Attachment, Chat, Summary, Turn
 
 _WATCH_MS = 1000
 UNCOMMITTED = -1

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QObject, QSettings, QTimer
 
-from earmark.chat.store import Store
-from earmark.chat.tree import Chat
 from earmark.errors import EarmarkError
 from earmark.gui.intake import Intake
 from earmark.gui.workspace import Workspace
+from earmark.storage.store import Store
+from earmark.storage.tree import Chat
 
 _PAUSE_MS = 700
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from PySide6.QtWidgets import QFrame, QWidget
 
-from earmark.chat.reply import (
+from earmark.answer.reply import (
     DocumentCoverage,
     Reply,
     Source,

@@ -7,8 +7,6 @@ from pathlib import Path
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from earmark.chat.papers import changed_originals
-from earmark.chat.tree import Attachment
 from earmark.documents.document import Batch
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.banners import Banners
@@ -16,6 +14,8 @@ from earmark.gui.conversation import Conversation
 from earmark.gui.dialogs import ask_text, confirm, file_dialog
 from earmark.gui.evidence import first_few
 from earmark.gui.workspace import Workspace
+from earmark.storage.attach import changed_originals
+from earmark.storage.tree import Attachment
 
 
 class Filing(QObject):

@@ -8,13 +8,13 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from earmark.chat.controller import Controller
-from earmark.chat.tree import Attachment
 from earmark.documents.batch import read_paths
 from earmark.documents.document import Batch
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.tasks import Task
 from earmark.gui.workspace import Workspace
 from earmark.progress import Progress
+from earmark.storage.tree import Attachment
 
 
 @dataclass(eq=False)

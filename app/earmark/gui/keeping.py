@@ -7,13 +7,13 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from earmark.chat.export import export_chat
-from earmark.chat.tree import Chat
+from earmark.export.chat import export_chat
 from earmark.gui.banners import Banners
 from earmark.gui.conversation import Conversation
 from earmark.gui.dialogs import ask_text, file_dialog
 from earmark.gui.launch import print_pdf
 from earmark.gui.workspace import Workspace
+from earmark.storage.tree import Chat
 
 UNDO_MS = 20_000
 _FORMATS = {

@@ -3,8 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem
 
-from earmark.chat.reply import Source
-from earmark.chat.tree import Attachment
+from earmark.answer.reply import Source
 from earmark.gui.controls import Elided, button, column, counted, frame, plain_tip, row, set_tip
 from earmark.gui.conversation import Conversation
 from earmark.gui.readiness import Readiness
@@ -12,6 +11,7 @@ from earmark.gui.standing import Standing, standings
 from earmark.gui.theme import icon
 from earmark.gui.viewer import Viewer
 from earmark.gui.workspace import Workspace
+from earmark.storage.tree import Attachment
 
 _MOST_ROWS = 500
 

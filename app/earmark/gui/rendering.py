@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from markdown_it import MarkdownIt
 from PySide6.QtGui import QFontDatabase
 
-from earmark.chat.markup import markdown_parser
+from earmark.export.markup import markdown_parser
 from earmark.gui.theme import DARK, Colours
 
 _STYLE = """

@@ -8,9 +8,8 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QFileDialog, QFrame, QSplitter, QStackedWidget
 
 from earmark.chat.controller import Notice
-from earmark.chat.review import Review, Row
-from earmark.chat.review_export import export_review
 from earmark.errors import Cancelled, EarmarkError
+from earmark.export.review import export_review
 from earmark.gui.banners import Banners
 from earmark.gui.controls import (
     Elided,
@@ -29,6 +28,7 @@ from earmark.gui.review_table import FILE, SOURCE, STATUS, ReviewTable, Rows
 from earmark.gui.viewer import Viewer
 from earmark.gui.workspace import Workspace
 from earmark.progress import Progress
+from earmark.review.reviews import Review, Row
 
 _FORMATS = {
     "Excel (*.xlsx)": "xlsx",

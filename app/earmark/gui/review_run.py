@@ -6,12 +6,12 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from earmark.chat.review import Row
 from earmark.documents.batch import read_paths
 from earmark.documents.document import Batch
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.tasks import Task
 from earmark.gui.workspace import Workspace
+from earmark.review.reviews import Row
 
 
 class ReviewRun(QObject):

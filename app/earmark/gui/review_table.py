@@ -6,10 +6,10 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
-from earmark.chat.reply import describe_place
-from earmark.chat.review import Row
+from earmark.answer.reply import describe_place
 from earmark.gui.controls import plain_tip
 from earmark.gui.theme import colours
+from earmark.review.reviews import Row
 
 FILE, QUESTION, ANSWER, STATUS, SOURCE = range(5)
 _HEADINGS = ("File", "Question", "Answer", "Status", "Source")

@@ -15,7 +15,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QTextEdit, QWidget
 
-from earmark.chat.reply import Source
+from earmark.answer.reply import Source
 from earmark.documents.document import Box, Document, Page
 from earmark.documents.pdf.render import Picture
 from earmark.gui.controls import Scroller

@@ -7,11 +7,11 @@ from PySide6.QtCore import QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QFont, QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem
 
-from earmark.chat.tree import Summary
 from earmark.gui.banners import Banners
 from earmark.gui.controls import button, column, glyph, label, plain_tip, row
 from earmark.gui.conversation import Conversation
 from earmark.gui.workspace import Workspace
+from earmark.storage.tree import Summary
 
 _ROWS_AT_ONCE = 150
 _CHAT = Qt.ItemDataRole.UserRole

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from earmark.answer.reply import DocumentCoverage, Reply
 from earmark.chat.controller import ContextUse
-from earmark.chat.reply import DocumentCoverage, Reply
-from earmark.chat.tree import Attachment
 from earmark.gui.controls import counted
 from earmark.gui.evidence import summarise_coverage
+from earmark.storage.tree import Attachment
 
 _CHARACTERS_PER_PAGE = 2800
 _LIMITS = {"partly": "read in part", "passages": "searched", "none": "too long"}

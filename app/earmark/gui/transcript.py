@@ -3,10 +3,10 @@
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QResizeEvent, QShowEvent
 
-from earmark.chat.tree import Turn
 from earmark.gui.controls import Scroller, button, column, discard, readable, row
 from earmark.gui.conversation import Conversation
 from earmark.gui.turn import TurnActions, TurnView
+from earmark.storage.tree import Turn
 
 _FRAME_MS = 80  # each frame takes a core from the model for a few milliseconds
 _SLACK = 8

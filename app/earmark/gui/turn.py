@@ -7,9 +7,8 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication, QFrame
 
-from earmark.chat.export import caveats
-from earmark.chat.reply import Source
-from earmark.chat.tree import Turn
+from earmark.answer.reply import Source
+from earmark.export.chat import caveats
 from earmark.gui.banners import Banner, Steps
 from earmark.gui.composer import Editor
 from earmark.gui.controls import button, column, discard, empty, fold, frame, label, row
@@ -17,6 +16,7 @@ from earmark.gui.conversation import UNCOMMITTED, Live
 from earmark.gui.evidence import Evidence
 from earmark.gui.prose import Prose
 from earmark.gui.theme import set_icon
+from earmark.storage.tree import Turn
 
 _BUBBLE_PADDING = 14
 _COPIED_MS = 1500

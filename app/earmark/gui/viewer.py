@@ -5,8 +5,7 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QAbstractSpinBox, QCheckBox, QFrame, QSpinBox, QStackedWidget
 
-from earmark.chat.reply import Source, page_and_section
-from earmark.chat.tree import Attachment
+from earmark.answer.reply import Source, page_and_section
 from earmark.documents.document import Box, Page
 from earmark.documents.pdf.render import Picture, is_pdf, render_page
 from earmark.errors import Cancelled, EarmarkError
@@ -25,6 +24,7 @@ from earmark.gui.sheet import (
 from earmark.gui.standing import Standing
 from earmark.gui.tasks import Task
 from earmark.gui.workspace import Workspace
+from earmark.storage.tree import Attachment
 
 _PICTURE_WIDTH = 1300
 _Loaded = tuple[list[Sheet], tuple[Page, Span] | None, bool]

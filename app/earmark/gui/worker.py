@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
+from earmark.answer.reply import Coverage
 from earmark.chat.controller import ContextUse, Controller
-from earmark.chat.reply import Coverage
 from earmark.engine.messages import Stop
 from earmark.errors import Cancelled
 from earmark.gui.tasks import Failed, Heard, Task, Tasks, unheard

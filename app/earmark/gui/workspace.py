@@ -6,8 +6,6 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from earmark.chat.controller import Controller
-from earmark.chat.review import Reviews
-from earmark.chat.store import Store
 from earmark.engine.messages import Engine, Launch, Stop
 from earmark.engine.process import EngineProcess
 from earmark.errors import EarmarkError
@@ -19,7 +17,9 @@ from earmark.host.model import ModelHost, chosen_model
 from earmark.library import catalog
 from earmark.library.installed import ModelLibrary
 from earmark.paths import Paths
+from earmark.review.reviews import Reviews
 from earmark.settings import change_settings, load_settings
+from earmark.storage.store import Store
 
 
 class Workspace(QObject):

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from earmark.errors import EarmarkError
-from earmark.server.refusal import Refusal
+from earmark.server.errors import ApiError
 
 LOOPBACK = "127.0.0.1"
 _AUTHORITY = re.compile(r"(?:\[(?P<six>[^]]+)\]|(?P<name>[^:]+))(?::\d*)?")
@@ -57,10 +57,10 @@ class Access:
         # On a network the server goes by names that it cannot know, and the key guards it.
         if _is_loopback(self.host) and not (found and _is_loopback(found["six"] or found["name"])):
             message = "The Host header must name this computer: localhost or 127.0.0.1."
-            raise Refusal(403, "host_not_allowed", message)
+            raise ApiError(403, "host_not_allowed", message)
         if headers.get("origin") not in (None, f"http://{authority}"):
             message = "Requests from web pages are refused, and this one has an Origin header."
-            raise Refusal(403, "origin_not_allowed", message)
+            raise ApiError(403, "origin_not_allowed", message)
 
     def check_key(self, headers: Mapping[str, str]) -> None:
         if self.key:
@@ -68,7 +68,7 @@ class Access:
             right = hmac.compare_digest(given.strip().encode(), self.key.encode())
             if not right or scheme.lower() != "bearer":
                 message = "The key is missing or wrong. Send it as `Authorization: Bearer KEY`."
-                raise Refusal(401, "invalid_api_key", message)
+                raise ApiError(401, "invalid_api_key", message)
 
 
 def _is_loopback(host: str) -> bool:

@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
-from earmark.chat.finder import Finder, as_sources, open_searcher
-from earmark.chat.papers import Papers, changed_originals
-from earmark.chat.prompt import Layout, Prompter, with_excerpts
-from earmark.chat.reply import describe_coverage
-from earmark.chat.store import Store
-from earmark.chat.tree import Turn
+from earmark.answer.prompt import Layout, Prompter, with_excerpts
+from earmark.answer.reply import describe_coverage
+from earmark.answer.retrieve import Finder, as_sources, open_searcher
 from earmark.documents.document import Batch
 from earmark.engine.messages import Generation, Stop
 from earmark.errors import ticker
@@ -19,6 +16,9 @@ from earmark.progress import Report
 from earmark.search.searcher import Steps
 from earmark.server.prompt import encode, encode_within, opening
 from earmark.server.request import Message
+from earmark.storage.attach import Papers, changed_originals
+from earmark.storage.store import Store
+from earmark.storage.tree import Turn
 
 T = TypeVar("T")
 

@@ -4,16 +4,16 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from earmark.chat.prompt import Prompter
-from earmark.chat.reply import Tokens
-from earmark.chat.writer import Streamed
+from earmark.answer.prompt import Prompter
+from earmark.answer.reply import Tokens
+from earmark.chat.recorder import Streamed
 from earmark.engine.messages import Finish, Finished, Generated, Generation, Prefill, Sampling, Stop
 from earmark.errors import Cancelled
 from earmark.host.model import ModelHost
 from earmark.library import catalog
 from earmark.server.briefing import Briefed, Briefing
+from earmark.server.errors import ApiError
 from earmark.server.prompt import encode_within, shared_length
-from earmark.server.refusal import Refusal
 from earmark.server.request import Request
 from earmark.server.scribe import Scribe
 
@@ -35,7 +35,7 @@ class Completed:
 def complete(
     host: ModelHost, request: Request, briefing: Briefing | None, stop: Stop
 ) -> Iterator[Accepted | Streamed | Completed]:
-    """Raises `Refusal`, `EarmarkError` or, if it is stopped before it has begun, `Cancelled`."""
+    """Raises `ApiError`, `EarmarkError` or, if it is stopped before it has begun, `Cancelled`."""
     if stop():
         raise Cancelled
     model, s = host.load(stop), host.settings.overridden(**request.overrides)
@@ -82,6 +82,6 @@ def _check_name(host: ModelHost, wanted: str | None, served: str) -> None:
         raise not_served(wanted, served)
 
 
-def not_served(wanted: str, served: str | None) -> Refusal:
+def not_served(wanted: str, served: str | None) -> ApiError:
     message = f"The model {wanted} is not served here. This server runs {served or 'no model'}."
-    return Refusal(404, "model_not_found", message, "model")
+    return ApiError(404, "model_not_found", message, "model")

@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Sequence
 
-from earmark.chat.prompt import Prompter
+from earmark.answer.prompt import Prompter
 from earmark.engine.messages import Piece, TemplateText, common_prefix
 from earmark.errors import EarmarkError
-from earmark.server.refusal import Refusal
+from earmark.server.errors import ApiError
 from earmark.server.request import Message
 
 _MOST_CHARACTERS_PER_TOKEN = 16
@@ -24,7 +24,7 @@ def encode(prompter: Prompter, messages: Sequence[Message]) -> list[int]:
     except EarmarkError as error:
         advice = "The model may need the user and the assistant to take turns."
         message = f"{str(error).rstrip('.')}. {advice}"
-        raise Refusal(400, "invalid_value", message, "messages") from None
+        raise ApiError(400, "invalid_value", message, "messages") from None
     pieces: list[Piece] = []
     for glue, each in zip(between, rest, strict=True):
         pieces += [TemplateText(glue), each.text]
@@ -46,7 +46,7 @@ def encode_within(prompter: Prompter, messages: Sequence[Message], limit: int) -
         f"This model's maximum context length is {prompter.context} tokens, of which the prompt "
         f"may take {limit:,}. It has {size}. Shorten the messages, or choose a larger context."
     )
-    raise Refusal(400, "context_length_exceeded", message, "messages")
+    raise ApiError(400, "context_length_exceeded", message, "messages")
 
 
 def shared_length(prompter: Prompter, messages: Sequence[Message], tokens: Sequence[int]) -> int:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from earmark.server.refusal import Refusal, invalid, unsupported
+from earmark.server.errors import ApiError, invalid, unsupported
 
 _MOST_STOPS, _LONGEST_STOP = 16, 256
 _LARGEST = 2**63 - 1
@@ -62,7 +62,7 @@ def parse(body: bytes) -> Request:
     try:
         fields = _object(json.loads(body), "The body")
     except (ValueError, RecursionError) as error:
-        raise Refusal(400, "invalid_json", f"The body is not valid JSON: {error}.") from None
+        raise ApiError(400, "invalid_json", f"The body is not valid JSON: {error}.") from None
     messages = fields.pop("messages", None)
     if not isinstance(messages, list) or not messages:
         raise invalid("messages", "a list of at least one message")
@@ -81,7 +81,7 @@ def parse(body: bytes) -> Request:
         _check_unused(name, value)
         if name not in _UNSUPPORTED and name not in _HARMLESS:
             message = f"Earmark does not know the parameter {name}."
-            raise Refusal(400, "unknown_parameter", message, name)
+            raise ApiError(400, "unknown_parameter", message, name)
     return request
 
 

@@ -11,13 +11,13 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
-from earmark.chat.writer import Streamed
+from earmark.chat.recorder import Streamed
 from earmark.server import wire
 from earmark.server.access import Access
 from earmark.server.backend import Backend
 from earmark.server.completion import Accepted, Completed, not_served
-from earmark.server.line import Event, Line, Ticket
-from earmark.server.refusal import Refusal
+from earmark.server.errors import ApiError
+from earmark.server.queue import Event, RequestQueue, Ticket
 from earmark.server.request import parse
 
 MOST_BODY_BYTES = 8_000_000
@@ -30,8 +30,8 @@ _OFFERED = "POST /v1/chat/completions, GET /v1/models and GET /health"
 class Routes:
     """An ASGI application."""
 
-    def __init__(self, access: Access, backend: Backend, line: Line) -> None:
-        self._access, self._backend, self._line = access, backend, line
+    def __init__(self, access: Access, backend: Backend, queue: RequestQueue) -> None:
+        self._access, self._backend, self._queue = access, backend, queue
         self._started = int(time.time())
         routes = [
             Route("/health", self._health),
@@ -52,17 +52,17 @@ class Routes:
             pass
         except HTTPException as error:
             message = f"There is no {scope['method']} {scope['path']}. Earmark serves {_OFFERED}."
-            refusal = Refusal(error.status_code, "unknown_url", message)
-            await self._refuse(refusal, error.headers)(scope, receive, send)
-        except Refusal as refusal:
-            await self._refuse(refusal, _HEADERS.get(refusal.status))(scope, receive, send)
+            refused = ApiError(error.status_code, "unknown_url", message)
+            await self._refuse(refused, error.headers)(scope, receive, send)
+        except ApiError as refused:
+            await self._refuse(refused, _HEADERS.get(refused.status))(scope, receive, send)
 
-    def _refuse(self, refusal: Refusal, headers: Mapping[str, str] | None) -> Response:
+    def _refuse(self, refused: ApiError, headers: Mapping[str, str] | None) -> Response:
         self._backend.log(f"Refused a request: {refusal.status} {refusal.code}")
-        return _json(refusal.to_json(), refusal.status, headers)
+        return _json(refused.to_json(), refused.status, headers)
 
     async def _health(self, _: Request) -> Response:
-        return _json({"status": "ok", "requests": len(self._line)})
+        return _json({"status": "ok", "requests": len(self._queue)})
 
     async def _models(self, request: Request) -> Response:
         name, wanted = self._backend.model_name(), request.path_params.get("name")
@@ -74,15 +74,15 @@ class Routes:
         return _json(dict(model))
 
     async def _chat(self, request: Request) -> Response:
-        return _Answer(self._line, self._line.join(parse(await _body(request))))
+        return _Answer(self._queue, self._queue.join(parse(await _body(request))))
 
 
 class _Answer(Response):
     """Sends nothing until the prompt is accepted, so that a stream too is refused by its status."""
 
-    def __init__(self, line: Line, ticket: Ticket) -> None:
+    def __init__(self, queue: RequestQueue, ticket: Ticket) -> None:
         super().__init__()
-        self._line, self._ticket = line, ticket
+        self._queue, self._ticket = queue, ticket
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         watch = asyncio.create_task(self._leave_on_hang_up(receive))
@@ -94,21 +94,21 @@ class _Answer(Response):
                 await self._stream(envelope, send)
             else:
                 await _json(await self._whole(envelope))(scope, receive, send)
-        except Refusal:
+        except ApiError:
             if not watch.done():
                 raise
         finally:
             watch.cancel()
-            self._line.leave(self._ticket)
+            self._queue.leave(self._ticket)
 
     async def _leave_on_hang_up(self, receive: Receive) -> None:
         while (await receive())["type"] != "http.disconnect":
             pass
-        self._line.leave(self._ticket)
+        self._queue.leave(self._ticket)
 
     async def _next(self) -> Event:
         event = await self._ticket.events.get()
-        if isinstance(event, Refusal):
+        if isinstance(event, ApiError):
             raise event
         return event
 
@@ -135,8 +135,8 @@ class _Answer(Response):
                 event = await self._next()
         except TimeoutError:
             return wire.STILL_WORKING, True
-        except Refusal as refusal:
-            return wire.event(refusal.to_json()), False
+        except ApiError as refused:
+            return wire.event(refused.to_json()), False
         if isinstance(event, Streamed):
             return envelope.piece(event), True
         assert isinstance(event, Completed)
@@ -154,7 +154,7 @@ async def _body(request: Request) -> bytes:
         else:
             return bytes(body)
     message = f"The body is larger than the limit of {MOST_BODY_BYTES:,} bytes."
-    raise Refusal(413, "request_too_large", message)
+    raise ApiError(413, "request_too_large", message)
 
 
 def _json(

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from earmark.chat.thinking import split_thinking
-from earmark.chat.writer import Streamed
+from earmark.answer.stream import split_thinking
+from earmark.chat.recorder import Streamed
 from earmark.library.template import THINK_OPEN
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 
 from earmark.server.access import Access
 from earmark.server.backend import Backend
-from earmark.server.line import Line
+from earmark.server.queue import RequestQueue
 
 _GOODBYE_SECONDS = 1
 
@@ -38,9 +38,9 @@ class Service:
 
         from earmark.server.routes import Routes
 
-        line = Line(self._backend)
+        queue = RequestQueue(self._backend)
         config = uvicorn.Config(
-            Routes(self._access, self._backend, line),
+            Routes(self._access, self._backend, queue),
             http="h11",
             ws="none",
             lifespan="off",
@@ -54,7 +54,7 @@ class Service:
         server = uvicorn.Server(config)
 
         def end(_: object) -> None:
-            line.close()
+            queue.close()
             server.should_exit = True
 
         asyncio.wrap_future(self._closing).add_done_callback(end)

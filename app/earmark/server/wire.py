@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Sequence
 
-from earmark.chat.writer import Streamed
+from earmark.chat.recorder import Streamed
 from earmark.server.completion import Completed
 
 Json = dict[str, object]

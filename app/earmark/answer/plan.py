@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from earmark.chat.reply import DocumentCoverage, Read
-from earmark.chat.tree import Attachment
+from earmark.answer.reply import DocumentCoverage, Read
 from earmark.documents.document import Document
 from earmark.engine.spec import in_pages
+from earmark.storage.tree import Attachment
 
 _USUAL_CHARACTERS_PER_TOKEN = 4
 _MOST_CHARACTERS_PER_TOKEN = 16

@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from earmark.chat import schema
 from earmark.errors import EarmarkError
 from earmark.paths import keep_private, make_private
+from earmark.storage import schema
 
 _WAIT_SECONDS = 20
 _CHECKED_BYTES = 32_000_000

@@ -7,14 +7,14 @@ import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from earmark.chat.packing import pack
-from earmark.chat.reply import Coverage, DocumentCoverage, Read, Source, describe_place
-from earmark.chat.tree import Attachment, Turn
+from earmark.answer.plan import pack
+from earmark.answer.reply import Coverage, DocumentCoverage, Read, Source, describe_place
 from earmark.documents.document import Document
 from earmark.engine.messages import Piece, ReplyTokens, TemplateText, common_prefix
 from earmark.errors import EarmarkError
 from earmark.host.model import RunningModel
 from earmark.library.template import THINK_OPEN
+from earmark.storage.tree import Attachment, Turn
 
 _MOST_EXCERPT_TOKENS = 1536
 _LABEL_WORD = "From"

@@ -8,21 +8,21 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from earmark.chat.writer import Streamed
+from earmark.chat.recorder import Streamed
 from earmark.engine.messages import Stop
 from earmark.errors import Cancelled, EarmarkError
 from earmark.host.model import ModelHost
 from earmark.server.backend import Backend
 from earmark.server.completion import Accepted, Completed, complete
-from earmark.server.refusal import Refusal, stopping
+from earmark.server.errors import ApiError, stopping
 from earmark.server.request import Request
 
 MOST_WAITING = 16
-Event = Accepted | Streamed | Completed | Refusal
+Event = Accepted | Streamed | Completed | ApiError
 
 
 class Ticket:
-    """`events` end in `Completed` or a `Refusal`. They never make the model wait for a client."""
+    """`events` end in `Completed` or a `ApiError`. They never make the model wait for a client."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -30,7 +30,7 @@ class Ticket:
         self.left = threading.Event()
 
 
-class Line:
+class RequestQueue:
     """For the event loop's thread alone."""
 
     def __init__(self, backend: Backend) -> None:
@@ -47,7 +47,7 @@ class Line:
             raise stopping()
         if len(self._waiting) >= MOST_WAITING:
             message = f"{MOST_WAITING} requests are already waiting for the model. Try again soon."
-            raise Refusal(429, "queue_full", message)
+            raise ApiError(429, "queue_full", message)
         ticket = Ticket(request)
         self._waiting.append(ticket)
         if not self._current:
@@ -83,18 +83,18 @@ class Line:
                     if event.finish == "cancelled":
                         raise Cancelled
                 tell(event)
-        except Refusal as refusal:
-            tell(refusal)
+        except ApiError as refused:
+            tell(refused)
         except Cancelled:
             tell(stopping())
         except EarmarkError as failure:
             host.forget_if_dead()
             backend.log(str(failure))
-            tell(Refusal(503, "model_unavailable", str(failure)))
+            tell(ApiError(503, "model_unavailable", str(failure)))
         except Exception as bug:
             # Its message is left out, as it may quote the request.
             backend.log("".join([*traceback.format_tb(bug.__traceback__), type(bug).__name__]))
-            tell(Refusal(500, "internal_error", f"Earmark met a fault of its own ({bug!r})."))
+            tell(ApiError(500, "internal_error", f"Earmark met a fault of its own ({bug!r})."))
         finally:
             self._post(self._advance)
 

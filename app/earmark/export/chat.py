@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from earmark.chat.markup import inert_markdown, literal_markdown, markdown_parser
-from earmark.chat.reply import describe_coverage, describe_place
-from earmark.chat.tree import Chat, Turn
+from earmark.answer.reply import describe_coverage, describe_place
 from earmark.errors import EarmarkError
+from earmark.export.markup import inert_markdown, literal_markdown, markdown_parser
 from earmark.paths import write_atomically
+from earmark.storage.tree import Chat, Turn
 
 SUFFIXES = (".md", ".html", ".json", ".pdf")
 

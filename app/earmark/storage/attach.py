@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from earmark.chat.finder import open_searcher
-from earmark.chat.leaks import drew_on
-from earmark.chat.store import Store
-from earmark.chat.tree import Attachment, Chat
+from earmark.answer.retrieve import open_searcher
 from earmark.documents.batch import has_changed, read_paths
 from earmark.documents.document import Batch, Document, Failure
 from earmark.errors import EarmarkError
 from earmark.host.model import ModelHost
 from earmark.progress import Report, ignore
 from earmark.search.searcher import Searcher
+from earmark.storage.store import Store
+from earmark.storage.tree import Attachment, Chat
+from earmark.storage.withdraw import drew_on
 
 
 class Papers:

@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from earmark.chat.database import Database
-from earmark.chat.tree import Attachment, stored_json
 from earmark.documents.document import Document, Failure, Page, Passage
 from earmark.errors import EarmarkError
+from earmark.storage.database import Database
+from earmark.storage.tree import Attachment, stored_json
 
 
 class Attachments:

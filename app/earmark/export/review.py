@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from earmark.chat.finder import NOTHING_GIVEN
-from earmark.chat.markup import literal_markdown
-from earmark.chat.reply import describe_place
-from earmark.chat.review import Reviews, Row
+from earmark.answer.reply import describe_place
+from earmark.answer.retrieve import NOTHING_GIVEN
 from earmark.errors import EarmarkError
+from earmark.export.markup import literal_markdown
 from earmark.paths import write_atomically
+from earmark.review.reviews import Reviews, Row
 
 _HEADINGS = ("Document", "Question", "Status", "Answer", "Sources", "Notes")
 _WIDTHS = (24, 36, 12, 50, 70, 36)

@@ -3,10 +3,10 @@
 import time
 from dataclasses import dataclass
 
-from earmark.chat.reply import Tokens
-from earmark.chat.store import Store
-from earmark.chat.thinking import split_thinking
+from earmark.answer.reply import Tokens
+from earmark.answer.stream import split_thinking
 from earmark.engine.messages import Generated, Prefill
+from earmark.storage.store import Store
 
 _COMMIT_SECONDS = 0.5
 

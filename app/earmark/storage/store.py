@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from earmark.chat.attachments import Attachments
-from earmark.chat.database import Database
-from earmark.chat.lookup import LISTED, chats_holding
-from earmark.chat.reply import Reply, Source
-from earmark.chat.tree import Chat, Summary, Turn
+from earmark.answer.reply import Reply, Source
 from earmark.errors import EarmarkError
+from earmark.storage.attachments import Attachments
+from earmark.storage.chat_search import LISTED, chats_holding
+from earmark.storage.database import Database
+from earmark.storage.tree import Chat, Summary, Turn
 
 _TURN_COLUMNS = ", ".join(field.name for field in dataclasses.fields(Turn))
 _TITLE_LENGTH = 60

@@ -1,7 +1,7 @@
 """Why a request gets no reply, in the shape that OpenAI's clients expect."""
 
 
-class Refusal(Exception):
+class ApiError(Exception):
     """`code` is fit for a log. The message is not: it may repeat what the client sent."""
 
     def __init__(self, status: int, code: str, message: str, param: str | None = None) -> None:
@@ -15,14 +15,14 @@ class Refusal(Exception):
         return {"error": fields}
 
 
-def invalid(param: str, expected: str) -> Refusal:
-    return Refusal(400, "invalid_value", f"{param} must be {expected}.", param)
+def invalid(param: str, expected: str) -> ApiError:
+    return ApiError(400, "invalid_value", f"{param} must be {expected}.", param)
 
 
-def unsupported(param: str, what: str) -> Refusal:
+def unsupported(param: str, what: str) -> ApiError:
     message = f"Earmark does not support {what} ({param})."
-    return Refusal(400, "unsupported_parameter", message, param)
+    return ApiError(400, "unsupported_parameter", message, param)
 
 
-def stopping() -> Refusal:
-    return Refusal(503, "server_stopping", "The server is stopping.")
+def stopping() -> ApiError:
+    return ApiError(503, "server_stopping", "The server is stopping.")

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from earmark.chat.tree import Attachment, Chat, Turn
 from earmark.documents.document import Document
 from earmark.search.words import keywords
+from earmark.storage.tree import Attachment, Chat, Turn
 
 Load = Callable[[Attachment], Document]
 

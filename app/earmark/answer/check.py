@@ -4,16 +4,16 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from earmark.chat.finder import Finder, as_sources
-from earmark.chat.reply import Source
-from earmark.chat.store import Store
-from earmark.chat.tree import Attachment
+from earmark.answer.reply import Source
+from earmark.answer.retrieve import Finder, as_sources
 from earmark.citations.claims import Claim, DocumentFacts, Quotation, claims
 from earmark.citations.support import statements, supporting
 from earmark.search.embedder import Tick
 from earmark.search.query import Query
 from earmark.search.searcher import Hit, Steps
 from earmark.search.words import keywords
+from earmark.storage.store import Store
+from earmark.storage.tree import Attachment
 
 _MOST_SEARCHES = 24
 _CANDIDATES = 20

@@ -4,10 +4,8 @@ import functools
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from earmark.chat.prompt import Layout, Prompt, Prompter
-from earmark.chat.reply import DocumentCoverage, Source
-from earmark.chat.store import Store
-from earmark.chat.tree import Attachment, Turn
+from earmark.answer.prompt import Layout, Prompt, Prompter
+from earmark.answer.reply import DocumentCoverage, Source
 from earmark.host.model import ModelHost
 from earmark.library import embedder
 from earmark.search import selection
@@ -15,6 +13,8 @@ from earmark.search.embedder import Tick
 from earmark.search.headings import with_headings
 from earmark.search.query import Query, understand
 from earmark.search.searcher import Entry, Hit, Searcher, Steps
+from earmark.storage.store import Store
+from earmark.storage.tree import Attachment, Turn
 
 NOTHING_GIVEN = "No passage of it was given to the model for this question."
 _OPENING_GIVEN = "Only its opening was given to the model, as there was nothing to search for."

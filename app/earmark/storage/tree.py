@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from earmark.chat.reply import Reply, Source
+from earmark.answer.reply import Reply, Source
 from earmark.engine.messages import Finish
 from earmark.errors import EarmarkError
 

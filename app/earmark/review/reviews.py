@@ -15,15 +15,15 @@ from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from earmark.answer.reply import Coverage, Reply, Source
 from earmark.chat.controller import Controller, Notice, never
-from earmark.chat.reply import Coverage, Reply, Source
-from earmark.chat.tree import Attachment, stored_json
 from earmark.citations.support import statements
 from earmark.documents.document import Batch
 from earmark.engine.messages import Stop
 from earmark.errors import EarmarkError
 from earmark.progress import Progress
 from earmark.settings import Settings
+from earmark.storage.tree import Attachment, stored_json
 
 Status = Literal["answered", "not found", "not read", "waiting"]
 

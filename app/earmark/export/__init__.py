@@ -1,0 +1,1 @@
+"""Chats and reviews as files to hand over."""

@@ -1,0 +1,1 @@
+"""Asks the same questions of many files."""

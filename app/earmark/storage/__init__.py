@@ -1,0 +1,1 @@
+"""The database of chats, reviews and documents."""
