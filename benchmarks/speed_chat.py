@@ -28,11 +28,11 @@ def turn_by_turn(model: InstalledModel, threads: int, turns: int) -> list[dict[s
     document.write_text(contract(Tokenizer(model.folder), DOCUMENT_TOKENS), encoding="utf-8")
     rows = []
     with (
-        earmark.Assistant(model.name, threads=threads) as keeping,
+        earmark.Assistant(model.name, threads=threads) as chat_actions,
         earmark.Assistant(model.name, threads=threads, saved_cache=False) as forgetting,
     ):
         chats = {
-            "reuse": keeping.new_chat([document], grounding="whole"),
+            "reuse": chat_actions.new_chat([document], grounding="whole"),
             "none": forgetting.new_chat([document], grounding="whole"),
         }
         other = forgetting.new_chat(system="Be brief.", temporary=True)
@@ -58,8 +58,8 @@ def through_the_window(model: InstalledModel, threads: int, runs: int) -> dict[s
     from PySide6.QtWidgets import QApplication
 
     from earmark.gui.application import favour_the_ui_thread
+    from earmark.gui.state.workspace import Workspace
     from earmark.gui.window import Window
-    from earmark.gui.workspace import Workspace
 
     def start_engine(launch: Launch, stop: Stop) -> EngineProcess:
         return EngineProcess(replace(launch, drafting=False), stop)

@@ -20,7 +20,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from earmark.gui.theme import LIGHT
+from earmark.gui.widgets.theme import LIGHT
 from earmark.paths import Paths
 
 Look = Callable[[], bool]

@@ -21,8 +21,8 @@ from PySide6.QtWidgets import QApplication
 
 from earmark.answer.reply import Reply, Seconds, Source, Tokens
 from earmark.gui.application import favour_the_ui_thread
+from earmark.gui.state.workspace import Workspace
 from earmark.gui.window import Window
-from earmark.gui.workspace import Workspace
 from earmark.library.installed import ModelLibrary
 from earmark.paths import Paths
 from earmark.settings import change_settings
@@ -72,12 +72,12 @@ def store_long_chat(store: Store) -> str:
 
 
 def measure(window: Window, long_chat: str, document: Path) -> None:
-    conversation, readiness, page = window.conversation, window.readiness, window.chat_page
+    conversation, read_ahead, page = window.conversation, window.read_ahead, window.chat_page
 
     def report(name: str, start: Callable[[], object], finished: Callable[[], object]) -> None:
         stall, whole, ended = watch(start, finished)
-        if readiness.error:
-            sys.exit(readiness.error)
+        if read_ahead.error:
+            sys.exit(read_ahead.error)
         print(f"| {name} | {stall:.0f} | {whole:,.0f}{'' if ended else ' (cut off)'} |", flush=True)
 
     def ask() -> None:
@@ -90,14 +90,16 @@ def measure(window: Window, long_chat: str, document: Path) -> None:
         return bool(views) and views[-1].number == TURNS and built >= page.transcript.height()
 
     print("| while | longest stall, ms | whole time, ms |\n|---|---|---|")
-    report("the model loads", lambda: None, lambda: readiness.outlook or readiness.error)
+    report("the model loads", lambda: None, lambda: read_ahead.outlook or read_ahead.error)
     # A busy machine stalls even an idle window, and this row shows by how much.
     rested = time.perf_counter() + 4
     report("nothing happens", lambda: None, lambda: time.perf_counter() > rested)
     report(
         "a document is read",
         lambda: conversation.add_files([document]),
-        lambda: readiness.outlook and readiness.outlook.coverage.documents and readiness.read >= 1,
+        lambda: (
+            read_ahead.outlook and read_ahead.outlook.coverage.documents and read_ahead.read >= 1
+        ),
     )
     report("a reply streams", ask, lambda: not conversation.live)
     conversation.stop()

@@ -7,8 +7,8 @@ from tests.gui.user import User
 from tests.scripted import Script, install_tiny
 
 from earmark.engine.messages import Generated, Prefill
+from earmark.gui.state.workspace import Workspace
 from earmark.gui.window import Window
-from earmark.gui.workspace import Workspace
 from earmark.paths import Paths
 from earmark.settings import change_settings
 

@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtWidgets import QLineEdit
 from tests.scripted import install_tiny
 
-from earmark.gui import keeping
+from earmark.gui.chat import chat_actions
 from earmark.gui.sidebar import period
 from earmark.storage.store import Store
 
@@ -59,7 +59,7 @@ def test_a_renamed_chat_is_exported_under_its_title(user, tmp_path):
 
 
 def test_a_deleted_chat_is_erased_when_its_undo_lapses(launch, paths, monkeypatch):
-    monkeypatch.setattr(keeping, "UNDO_MS", 0)
+    monkeypatch.setattr(chat_actions, "UNDO_MS", 0)
     install_tiny(paths)
     user = launch()
     user.ask("Q")

@@ -4,9 +4,9 @@ import pytest
 from PySide6.QtWidgets import QLineEdit
 from tests.documents.fixtures import write_pdf
 
-from earmark.gui import intake
-from earmark.gui.chips import Chip
-from earmark.gui.controls import Tile
+from earmark.gui.chat.chips import Chip
+from earmark.gui.state import importing
+from earmark.gui.widgets.controls import Tile
 from earmark.progress import Progress
 
 RENT = "The monthly rent is 2,450 euros."
@@ -20,14 +20,14 @@ def lease(tmp_path):
 @pytest.fixture
 def slow_files(monkeypatch):
     """Reading files goes on until this is set."""
-    finish, read_paths = threading.Event(), intake.read_paths
+    finish, read_paths = threading.Event(), importing.read_paths
 
     def slowly(paths, *, report):
         while not finish.wait(0.01):
             report(Progress("Reading big.pdf", 3, 12, "files"))
         return read_paths(paths, report=report)
 
-    monkeypatch.setattr(intake, "read_paths", slowly)
+    monkeypatch.setattr(importing, "read_paths", slowly)
     return finish
 
 
@@ -150,7 +150,7 @@ def test_a_document_that_does_not_fit_is_announced_before_any_question(user, tmp
     (tmp_path / "huge.txt").write_text("Many words in a row.\n\n" * 3000)
     user.drop(tmp_path / "huge.txt")
     (coverage,) = user.wait(
-        lambda: (outlook := user.window.readiness.outlook) and outlook.coverage.documents
+        lambda: (outlook := user.window.read_ahead.outlook) and outlook.coverage.documents
     )
     assert coverage.read != "whole"
     assert user.sees(f"huge.txt: {coverage.note}")

@@ -16,7 +16,7 @@ def test_a_temporary_chat_changes_no_file_and_is_gone_after_a_restart(user, laun
         return {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
 
     user.ask("Stored")
-    user.wait(lambda: user.window.readiness.read >= 1)
+    user.wait(lambda: user.window.read_ahead.read >= 1)
     user.menu("New temporary chat")
     user.sees("Nothing in it is saved")
     user.window.workspace.remembered.sync()

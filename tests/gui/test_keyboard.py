@@ -3,7 +3,7 @@ from PySide6.QtGui import QAccessible, QInputMethodEvent
 from PySide6.QtWidgets import QApplication, QSpacerItem, QWidgetItem
 from shiboken6 import getAllValidWrappers
 
-from earmark.gui.controls import in_reading_order
+from earmark.gui.widgets.controls import in_reading_order
 
 Key, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
 

@@ -4,7 +4,7 @@ import pytest
 from tests import tiny
 from tests.scripted import install_tiny
 
-from earmark.gui import fit, models_page
+from earmark.gui.models import fit, models_page
 from earmark.library import catalog, embedder
 from earmark.library.installed import HubRefused, ModelLibrary
 from earmark.progress import Progress, format_bytes

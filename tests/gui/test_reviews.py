@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit
 
-from earmark.gui.review_table import ANSWER, SOURCE
+from earmark.gui.review.review_table import ANSWER, SOURCE
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import dataclasses
 import json
 
 from earmark.engine.blocks import BlockStore
-from earmark.gui.theme import DARK, LIGHT
+from earmark.gui.widgets.theme import DARK, LIGHT
 from earmark.settings import Settings, load_settings
 
 

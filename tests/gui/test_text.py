@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QDesktopServices, QImage, QTextDocument
 from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
 from earmark.gui.launch import print_pdf
-from earmark.gui.prose import Prose
+from earmark.gui.widgets.markdown_view import MarkdownView
 
 RICH = (
     "# Terms\n\nThe **rent** is due.\nSoon.\n\n- one\n- two\n\n  more\n\n1. first\n\n2. second\n\n"
@@ -19,7 +19,7 @@ RICH = (
 @pytest.fixture
 def prose(qtbot):
     def make():
-        qtbot.addWidget(made := Prose("Reply"))
+        qtbot.addWidget(made := MarkdownView("Reply"))
         return made
 
     return make

@@ -85,7 +85,7 @@ class User:
         QApplication.sendEvent(self.page, QDragEnterEvent(QPointF(300, 200), *how))
         QApplication.sendEvent(self.page, QDropEvent(QPointF(300, 200), *how))
         if wait:
-            self.wait(lambda: not self.window.conversation.intake.busy)
+            self.wait(lambda: not self.window.conversation.importer.busy)
 
     def chats(self):
         rows = map(self.window.sidebar.list.item, range(self.window.sidebar.list.count()))

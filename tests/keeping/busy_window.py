@@ -11,8 +11,8 @@ from pathlib import Path
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
+from earmark.gui.state.workspace import Workspace
 from earmark.gui.window import Window
-from earmark.gui.workspace import Workspace
 from earmark.paths import Paths
 
 life, folder, wanted = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])

@@ -76,7 +76,7 @@ def test_whatever_the_umask_only_the_owner_can_read(memo, home):
 def test_the_file_dialog_keeps_no_list_of_folders(tmp_path):
     code = (
         "from PySide6.QtWidgets import QApplication, QFileDialog; import shiboken6;"
-        "from earmark.gui.dialogs import file_dialog; app = QApplication([]);"
+        "from earmark.gui.widgets.dialogs import file_dialog; app = QApplication([]);"
         "it = file_dialog(None, '', QFileDialog.FileMode.ExistingFile); it.show();"
         "shiboken6.delete(it)"
     )

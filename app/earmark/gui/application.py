@@ -11,10 +11,10 @@ from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication
 
 from earmark.errors import EarmarkError
-from earmark.gui.dialogs import Question
 from earmark.gui.instance import Instance
-from earmark.gui.tasks import describe_bug
-from earmark.gui.theme import apply_theme
+from earmark.gui.state.tasks import describe_bug
+from earmark.gui.widgets.dialogs import Question
+from earmark.gui.widgets.theme import apply_theme
 from earmark.gui.window import Window
 from earmark.paths import Paths
 from earmark.settings import load_settings
@@ -34,7 +34,7 @@ def run(files: list[Path]) -> int:
         apply_theme(load_settings(paths.settings).theme)
         window = Window(paths)
         window.show_now()
-        from earmark.gui.workspace import Workspace
+        from earmark.gui.state.workspace import Workspace
 
         window.furnish(Workspace(paths))
         _attend(window, instance)

@@ -8,8 +8,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QApplication, QMenu
 
-from earmark.gui.dialogs import Question
-from earmark.gui.turn import TurnView
+from earmark.gui.chat.turn import TurnView
+from earmark.gui.widgets.dialogs import Question
 
 if TYPE_CHECKING:
     from earmark.gui.window import Window
@@ -28,13 +28,21 @@ _EDITING = (
 class Menus:
     def __init__(self, window: "Window") -> None:
         self._window, bar = window, window.menuBar()
-        page, keeping, conversation = window.chat_page, window.keeping, window.conversation
+        page, chat_actions, conversation = (
+            window.chat_page,
+            window.chat_actions,
+            window.conversation,
+        )
 
         file = bar.addMenu("&File")
         add_action(file, "&New chat", window.new_chat, _Key.New)
         add_action(file, "New &temporary chat", window.new_temporary_chat, "Ctrl+Shift+N")
-        add_action(file, "Add &documents…", self._in_chat(page.filing.choose_files), _Key.Open)
-        add_action(file, "Add a &folder…", self._in_chat(page.filing.choose_folder), "Ctrl+Shift+O")
+        add_action(
+            file, "Add &documents…", self._in_chat(page.file_actions.choose_files), _Key.Open
+        )
+        add_action(
+            file, "Add a &folder…", self._in_chat(page.file_actions.choose_folder), "Ctrl+Shift+O"
+        )
         file.addSeparator()
         settings = add_action(file, "&Settings…", window.open_settings, "Ctrl+,")
         settings.setMenuRole(QAction.MenuRole.PreferencesRole)
@@ -59,16 +67,16 @@ class Menus:
         ]
         chat.addSeparator()
         self.of_chat = QMenu(window)
-        add_action(self.of_chat, "&Rename…", keeping.rename, "F2")
-        add_action(self.of_chat, "E&xport…", keeping.export, "Ctrl+Shift+E")
-        add_action(self.of_chat, "&Delete", keeping.delete)
+        add_action(self.of_chat, "&Rename…", chat_actions.rename, "F2")
+        add_action(self.of_chat, "E&xport…", chat_actions.export, "Ctrl+Shift+E")
+        add_action(self.of_chat, "&Delete", chat_actions.delete)
         chat.addActions(self.of_chat.actions())
-        undelete = add_action(chat, "&Undo delete", keeping.undo_delete)
-        chat.aboutToShow.connect(lambda: undelete.setEnabled(keeping.can_undo))
+        undelete = add_action(chat, "&Undo delete", chat_actions.undo_delete)
+        chat.aboutToShow.connect(lambda: undelete.setEnabled(chat_actions.can_undo))
         delete = QAction("Delete", window.sidebar.list)
         delete.setShortcuts([QKeySequence(_Key.Delete), QKeySequence("Ctrl+Backspace")])
         delete.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
-        delete.triggered.connect(lambda: keeping.delete())
+        delete.triggered.connect(lambda: chat_actions.delete())
         window.sidebar.list.addAction(delete)
 
         self._view = bar.addMenu("&View")

@@ -23,11 +23,11 @@ from PySide6.QtWidgets import (
 from earmark.engine.blocks import BlockStore
 from earmark.engine.spec import in_pages
 from earmark.errors import Cancelled, EarmarkError
-from earmark.gui.banners import Banners
-from earmark.gui.controls import button, column, frame, label, row
-from earmark.gui.tasks import while_alive
-from earmark.gui.theme import restyle
-from earmark.gui.workspace import Workspace
+from earmark.gui.state.tasks import while_alive
+from earmark.gui.state.workspace import Workspace
+from earmark.gui.widgets.banners import Banners
+from earmark.gui.widgets.controls import button, column, frame, label, row
+from earmark.gui.widgets.theme import restyle
 from earmark.progress import format_bytes
 from earmark.settings import COMPACTIONS, DEVICES, GROUNDINGS, KEY_PATTERN, THEMES, Settings
 

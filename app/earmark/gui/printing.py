@@ -3,7 +3,7 @@
 from PySide6.QtCore import QBuffer, QIODevice, QLocale
 from PySide6.QtGui import QPageSize, QPdfWriter, QTextDocument
 
-from earmark.gui.prose import SealedDocument
+from earmark.gui.widgets.markdown_view import SealedDocument
 
 
 def lay_out_pdf(html: str) -> bytes:

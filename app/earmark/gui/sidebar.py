@@ -7,10 +7,10 @@ from PySide6.QtCore import QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QFont, QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem
 
-from earmark.gui.banners import Banners
-from earmark.gui.controls import button, column, glyph, label, plain_tip, row
-from earmark.gui.conversation import Conversation
-from earmark.gui.workspace import Workspace
+from earmark.gui.state.conversation import Conversation
+from earmark.gui.state.workspace import Workspace
+from earmark.gui.widgets.banners import Banners
+from earmark.gui.widgets.controls import button, column, glyph, label, plain_tip, row
 from earmark.storage.tree import Summary
 
 _ROWS_AT_ONCE = 150

@@ -9,13 +9,13 @@ from PySide6.QtCore import QEvent, Signal
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QApplication, QPushButton, QStackedWidget, QWidget
 
-from earmark.gui.controls import button, column, frame, in_reading_order, row
 from earmark.gui.frame import Frame
-from earmark.gui.theme import apply_theme, icon
+from earmark.gui.widgets.controls import button, column, frame, in_reading_order, row
+from earmark.gui.widgets.theme import apply_theme, icon
 from earmark.paths import Paths
 
 if TYPE_CHECKING:
-    from earmark.gui.workspace import Workspace
+    from earmark.gui.state.workspace import Workspace
 
 _ROOM_FOR_THREE_COLUMNS = 1200
 
@@ -32,27 +32,27 @@ class Window(Frame):
 
     def furnish(self, workspace: "Workspace") -> None:
         # These take longer to import than the frame takes to appear.
-        from earmark.gui.banners import Banners
-        from earmark.gui.chat_page import ChatPage
-        from earmark.gui.conversation import Conversation
-        from earmark.gui.keeping import Keeping
+        from earmark.gui.chat.chat_actions import ChatActions
+        from earmark.gui.chat.chat_page import ChatPage
         from earmark.gui.menus import Menus
-        from earmark.gui.models_page import ModelsPage
-        from earmark.gui.readiness import Readiness
-        from earmark.gui.review_page import ReviewPage
+        from earmark.gui.models.models_page import ModelsPage
+        from earmark.gui.review.review_page import ReviewPage
         from earmark.gui.sidebar import Sidebar
+        from earmark.gui.state.conversation import Conversation
+        from earmark.gui.state.read_ahead import ReadAhead
+        from earmark.gui.widgets.banners import Banners
 
         apply_theme(workspace.settings.theme)
         self.setWindowIcon(icon("earmark"))
         workspace.setParent(self)
         self.workspace = workspace
         self.conversation = Conversation(workspace)
-        self.readiness = Readiness(workspace, self.conversation)
+        self.read_ahead = ReadAhead(workspace, self.conversation)
         self.sidebar = Sidebar(workspace, self.conversation)
-        self.chat_page = ChatPage(workspace, self.conversation, self.readiness)
+        self.chat_page = ChatPage(workspace, self.conversation, self.read_ahead)
         self.models_page = ModelsPage(workspace)
         self.review_page = ReviewPage(workspace)
-        self.keeping = Keeping(self, workspace, self.conversation, self.sidebar.banners)
+        self.chat_actions = ChatActions(self, workspace, self.conversation, self.sidebar.banners)
         self._menus = Menus(self)
         self._pages, self._troubles = QStackedWidget(), Banners()
         self._pages.addWidget(self.chat_page)
@@ -100,7 +100,7 @@ class Window(Frame):
         if paths:
             self.conversation.open(None)
             self.conversation.add_files(paths)
-            if self.readiness.model:
+            if self.read_ahead.model:
                 self.show_chat()
 
     def open_settings(self) -> None:
@@ -130,16 +130,16 @@ class Window(Frame):
         super().changeEvent(event)
         activated = event.type() == QEvent.Type.ActivationChange and self.isActiveWindow()
         if activated and self._in_use:  # the user may be back from editing a document
-            self.chat_page.filing.check_originals()
+            self.chat_page.file_actions.check_originals()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._in_use:
             self._in_use = False
             self.remember_place()
             self.hide()
-            self.readiness.close()
+            self.read_ahead.close()
             self.conversation.close()
-            self.keeping.erase_deleted()
+            self.chat_actions.erase_deleted()
             self.sidebar.stop_refreshing()
             self.workspace.close()
         event.accept()
@@ -163,7 +163,7 @@ class Window(Frame):
 
     def _restore(self) -> None:
         self.conversation.reopen(str(self.workspace.remembered.value("chat", "")))
-        if self.readiness.model:
+        if self.read_ahead.model:
             self.show_chat()
         else:
             self.show_page(self.models_page)

@@ -1,0 +1,269 @@
+"""The page of the open chat, which puts its parts together."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QMimeData, QObject, Qt, Signal
+from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QDropEvent, QKeyEvent
+from PySide6.QtWidgets import QFrame, QSplitter
+
+from earmark.gui.chat.activity import Activity
+from earmark.gui.chat.chips import Chips
+from earmark.gui.chat.composer import Composer
+from earmark.gui.chat.file_actions import FileActions
+from earmark.gui.chat.header import Header
+from earmark.gui.chat.transcript import Transcript
+from earmark.gui.chat.turn import TurnActions
+from earmark.gui.chat.welcome import Welcome
+from earmark.gui.state.conversation import Conversation
+from earmark.gui.state.read_ahead import ReadAhead
+from earmark.gui.state.workspace import Workspace
+from earmark.gui.viewer.pane import Pane
+from earmark.gui.viewer.read_status import describe_shortfall
+from earmark.gui.widgets.banners import Banner, Banners, Steps
+from earmark.gui.widgets.controls import column, counted, frame, label, readable, row
+from earmark.storage.tree import Turn
+
+
+class ChatPage(QFrame):
+    models_wanted = Signal()
+    settings_wanted = Signal()
+    pane_toggled = Signal(bool)
+
+    def __init__(
+        self, workspace: Workspace, conversation: Conversation, read_ahead: ReadAhead
+    ) -> None:
+        super().__init__()
+        self._conversation, self._read_ahead = conversation, read_ahead
+        self._displaced: tuple[str, str] | None = None
+        """The question that a rewind put into the composer, and the draft that made way."""
+        self.header = Header(workspace, conversation, read_ahead)
+        self.pane = Pane(workspace, conversation, read_ahead)
+        self.chips, self.welcome, self.composer = Chips(), Welcome(), Composer()
+        self.banners, self.activity = Banners(), Activity(conversation, read_ahead)
+        actions = TurnActions(
+            self.rewind, self._ask_instead, self._remove, self._switch, self.pane.show_source
+        )
+        self.transcript = Transcript(conversation, actions)
+        conversation.opened.connect(self._opened)  # before Filing, whose banners it would clear
+        self.file_actions = FileActions(
+            self, workspace, conversation, self.banners, self.pane.show_list
+        )
+        self._lay_out()
+        self._connect()
+
+    def send(self, *, passages: bool = False) -> None:
+        editor = self.composer.editor
+        question = editor.toPlainText()
+        if question.strip() and self._has_model():
+            if self._conversation.ask(question, passages=passages):
+                editor.load_text(self._displaced[1] if self._displaced else "")
+                self._sent()
+        elif passages:
+            self.banners.say("hint", "Type your question first.")
+            editor.setFocus()
+
+    def rewind(self, turn: Turn) -> None:
+        editor, chat = self.composer.editor, self._conversation.chat
+        if chat and not self._conversation.live:
+            draft = editor.toPlainText()
+            if self._displaced and draft == self._displaced[0]:
+                draft = self._displaced[1]
+            self._displaced = turn.question, draft
+            kept = len(chat.path_to(turn.parent))
+            self._conversation.edit(lambda store, chat: store.rewind(chat, kept))
+            editor.replace_text(turn.question)
+            editor.setFocus()
+            self.transcript.scroll_to_end()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if _local_files(event.mimeData()):
+            # Any other action would tell the file manager that it may delete the original.
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+            self._drop_sign.setGeometry(self.rect().adjusted(14, 14, -14, -14))
+            self._drop_sign.show()
+            self._drop_sign.raise_()
+
+    def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
+        self._drop_sign.hide()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self._drop_sign.hide()
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        self._conversation.add_files(_local_files(event.mimeData()))
+        self.composer.editor.setFocus()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape and self.pane.isVisible():
+            self.pane.hide()
+        else:
+            super().keyPressEvent(event)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.ShowToParent, QEvent.Type.HideToParent):
+            self.pane_toggled.emit(event.type() == QEvent.Type.ShowToParent)
+        return False
+
+    def _lay_out(self) -> None:
+        self._library = frame(row(self.chips, margins=(16, 0, 16, 10)))
+        text = "Temporary chat. Nothing in it is saved, and it is gone when the window closes."
+        self._temporary = frame(row(Banner(text, icon="temporary"), margins=(16, 0, 16, 10)))
+        self._temporary.hide()
+        foot = readable(column(self.banners, self.activity, self.composer), (28, 4, 28, 18))
+        rule = frame(name="rule")
+        head = column(self.header, self._temporary, gap=0)
+        stack = column(head, self._library, rule, self.transcript, self.welcome, foot, gap=0)
+        stack.setStretch(3, 1)
+        stack.setStretch(4, 1)
+        split = QSplitter(childrenCollapsible=False, handleWidth=1)
+        split.addWidget(frame(stack))
+        split.addWidget(self.pane)
+        split.setSizes([5800, 4200])  # only their ratio counts
+        self.pane.hide()
+        self.setLayout(row(split))
+        self.setAcceptDrops(True)
+        self._drop_sign = label("Drop to add to this chat")
+        self._drop_sign.setObjectName("drop")
+        self._drop_sign.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._drop_sign.setParent(self)
+        self._drop_sign.hide()
+
+    def _connect(self) -> None:
+        conversation, editor = self._conversation, self.composer.editor
+        conversation.changed.connect(self._show_chat)
+        conversation.importer.moved.connect(self._show_guidance)
+        conversation.vanished.connect(
+            lambda: self.banners.say("vanished", "That chat was deleted outside this window.")
+        )
+        conversation.draft_replaced.connect(editor.replace_text)
+        self._read_ahead.changed.connect(self._show_outlook)
+        self._read_ahead.noticed.connect(lambda text: self.banners.say(text, text))
+        editor.textChanged.connect(
+            lambda: conversation.drafts.keep(conversation.id, editor.toPlainText())
+        )
+        self.composer.send_wanted.connect(self.send)
+        self.composer.stop_wanted.connect(conversation.stop)
+        self.composer.files_wanted.connect(self.file_actions.choose_files)
+        self.activity.passages_wanted.connect(self._answer_now)
+        self.header.models_wanted.connect(self.models_wanted)
+        self.welcome.models_wanted.connect(self.models_wanted)
+        self.welcome.files_wanted.connect(self.file_actions.choose_files)
+        self.welcome.folder_wanted.connect(self.file_actions.choose_folder)
+        self.welcome.suggested.connect(self._suggest)
+        self.chips.receipt_wanted.connect(self.pane.show_receipt)
+        self.chips.list_wanted.connect(self.pane.show_list)
+        self.chips.removal_wanted.connect(self.file_actions.remove)
+        self.pane.viewer.removal_wanted.connect(self.file_actions.remove)
+        self.pane.viewer.read_again_wanted.connect(self.file_actions.read_again)
+        self.pane.installEventFilter(self)
+
+    def _opened(self) -> None:
+        self._displaced = None
+        self.banners.clear()
+        self._temporary.setVisible(self._conversation.temporary)
+        self.composer.editor.load_text(self._conversation.drafts.of(self._conversation.chat))
+
+    def _show_chat(self) -> None:
+        chat, live = self._conversation.chat, self._conversation.live
+        self.composer.set_replying(live is not None)
+        text = ""
+        if chat and not live and chat.children(chat.head):
+            later = len(chat.path_to(chat.latest_leaf(chat.head))) - len(chat.branch)
+            text = f"Rewound, with {counted(later, 'later turn')} kept."
+        self.banners.say("rewound", text, steps={"Undo rewind": self._unwind}, closable=False)
+        self._show_outlook()
+
+    def _show_guidance(self) -> None:
+        conversation = self._conversation
+        if not self._read_ahead.model:
+            self.welcome.show_step("model")
+        elif conversation.chat and conversation.chat.turns:
+            self.welcome.show_step("rewound")
+        else:
+            readable_ = any(not attachment.failure for attachment in conversation.attachments)
+            given = readable_ or conversation.importer.progress(conversation.id)
+            self.welcome.show_step("question" if given else "documents")
+        begun = bool(conversation.turns)
+        self.welcome.setVisible(not begun)
+        self.transcript.setVisible(begun)
+
+    def _show_outlook(self) -> None:
+        read_ahead, attachments = self._read_ahead, self._conversation.attachments
+        outlook, turns = read_ahead.outlook, self._conversation.turns
+        self._library.setVisible(bool(attachments))
+        self.chips.show_documents(attachments, outlook, read_ahead.read)
+        self.composer.context_bar.show_outlook(outlook)
+        about = "Ask about the documents" if attachments else "Ask a question"
+        self.composer.editor.setPlaceholderText(about)
+        last = turns[-1].dropped if turns else 0
+        self.transcript.mark_memory(outlook.coverage.dropped_turns if outlook else last)
+        details: Steps = {"Details": self.pane.show_list}
+        replies = (turn.reply for turn in reversed(turns))
+        shortfall = describe_shortfall(outlook, attachments, next(filter(None, replies), None))
+        self.banners.say("coverage", shortfall, "warning", details, closable=False)
+        remedies: Steps = {
+            "Try again": read_ahead.look_again,
+            "Models": self.models_wanted.emit,
+            "Settings": self.settings_wanted.emit,
+        }
+        self.banners.say("load", read_ahead.error, "error", remedies, closable=False)
+        if read_ahead.model:
+            self.banners.drop("model")
+        self._show_guidance()
+
+    def _has_model(self) -> bool:
+        if not self._read_ahead.model:
+            steps: Steps = {"Choose a model": self.models_wanted.emit}
+            self.banners.say("model", "There is no model to answer yet.", "warning", steps)
+        return self._read_ahead.model is not None
+
+    def _sent(self) -> None:
+        self._displaced = None
+        self.banners.dismiss()
+        self.transcript.scroll_to_end()
+        self.composer.editor.setFocus()
+
+    def _suggest(self, question: str) -> None:
+        self.composer.editor.replace_text(question)
+        self.composer.editor.setFocus()
+
+    def _answer_now(self) -> None:
+        if self._conversation.live:
+            self._conversation.answer_from_passages()
+        else:
+            self.send(passages=True)
+
+    def _ask_instead(self, question: str, turn: Turn) -> bool:
+        if taken := self._has_model() and self._conversation.ask(question, turn):
+            self._sent()
+        return taken
+
+    def _unwind(self) -> None:
+        editor, chat = self.composer.editor, self._conversation.chat
+        if self._displaced and editor.toPlainText() == self._displaced[0]:
+            editor.replace_text(self._displaced[1])
+        self._displaced = None
+        head = chat.head if chat else None
+        self._conversation.edit(lambda store, chat: store.switch(chat, head))
+
+    def _switch(self, turn: int) -> None:
+        self._conversation.edit(lambda store, chat: store.switch(chat, turn))
+        if chat := self._conversation.chat:
+            self.transcript.focus_turn(len(chat.path_to(turn)))
+
+    def _remove(self, turn: Turn) -> None:
+        def undo() -> None:
+            self.banners.drop("removed")
+            self._conversation.edit(lambda store, chat: store.switch(chat, head))
+
+        if chat := self._conversation.chat:
+            head, number = chat.head, len(chat.path_to(turn.id))
+            self._conversation.edit(lambda store, chat: store.remove_turn(chat, number))
+            if turn.id != head:  # without its last turn, a chat is simply rewound
+                text = f"Turn {number} is left out. The version that has it is kept."
+                self.banners.say("removed", text, steps={"Undo": undo})
+
+
+def _local_files(dragged: QMimeData) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in dragged.urls() if url.isLocalFile()]

@@ -1,0 +1,53 @@
+"""How documents and history fill the model's context."""
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QFrame, QWidget
+
+from earmark.chat.controller import ContextUse
+from earmark.engine.spec import in_pages
+from earmark.gui.widgets.controls import Elided, row, set_tip
+from earmark.gui.widgets.theme import colours
+
+
+class ContextBar(QFrame):
+    def __init__(self) -> None:
+        super().__init__()
+        self._words, self._bar = Elided("", "small"), _Bar()
+        self.setAccessibleName("Context")
+        self.setLayout(row(None, self._words, self._bar))
+        self.show_outlook(None)
+
+    def show_outlook(self, outlook: ContextUse | None) -> None:
+        self._bar.setVisible(outlook is not None)
+        if outlook is None:
+            self._words.clear()
+            set_tip(self, "")
+            return
+        used, context = outlook.documents + outlook.history, outlook.context
+        self._words.setText(f"{used / context:.0%} of {in_pages(context)} used")
+        self._bar.shares = (outlook.documents / context, used / context)
+        self._bar.update()
+        parts = {
+            "The model can keep in mind": context,
+            "Documents and instructions": outlook.documents,
+            "This conversation": outlook.history,
+        }
+        set_tip(self, "\n".join(f"{k}: {in_pages(n)} ({n:,} tokens)" for k, n in parts.items()))
+
+
+class _Bar(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.shares = (0.0, 0.0)
+        self.setFixedSize(84, 6)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        documents, used = self.shares
+        layers = ((1, colours().hover), (used, colours().faint), (documents, colours().accent))
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            for share, colour in layers:
+                painter.setBrush(QColor(colour))
+                painter.drawRoundedRect(QRectF(0, 0, share * self.width(), self.height()), 3, 3)

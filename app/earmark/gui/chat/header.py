@@ -1,0 +1,68 @@
+"""The top of a chat: its title, the model, and the device that the model really runs on."""
+
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFrame, QMenu
+
+from earmark.gui.state.conversation import Conversation
+from earmark.gui.state.read_ahead import ReadAhead
+from earmark.gui.state.workspace import Workspace, model_title
+from earmark.gui.widgets.controls import Elided, button, label, row, set_tip, without_mnemonics
+
+
+class Header(QFrame):
+    models_wanted = Signal()
+    sidebar_wanted = Signal()
+
+    def __init__(
+        self, workspace: Workspace, conversation: Conversation, read_ahead: ReadAhead
+    ) -> None:
+        super().__init__()
+        self._workspace, self._conversation, self._read_ahead = workspace, conversation, read_ahead
+        self._title = Elided("", "strong")
+        sidebar = button("", self.sidebar_wanted.emit, "flat", "sidebar", "Show or hide the chats")
+        self.model = button("Model", None, "flat", "model")
+        self._models = QMenu(self)
+        self._models.aboutToShow.connect(self._list_models)
+        self.model.setMenu(self._models)
+        self.more = button("", None, "flat", "more", "More for this chat")
+        self._serving = label("", "badge")
+        parts = (sidebar, self._title, self._serving, self.model, self.more)
+        self.setLayout(row(*parts, gap=6, margins=(12, 9, 12, 9), grow=1))
+        conversation.changed.connect(self._show_state)
+        read_ahead.changed.connect(self._show_state)
+        workspace.serving.changed.connect(self._show_serving)
+        self._show_serving()
+
+    def _show_serving(self) -> None:
+        serving = self._workspace.serving
+        self._serving.setVisible(serving.url is not None)
+        self._serving.setText("Answering another program" if serving.answering else "Serving")
+        set_tip(self._serving, f"Other programs can use this model at {serving.url}.")
+
+    def _show_state(self) -> None:
+        chat, model, device = (
+            self._conversation.chat,
+            self._read_ahead.model,
+            self._read_ahead.device,
+        )
+        self._title.setText(chat.title if chat else "New chat")
+        where = device.upper() if device else "not loaded"
+        text = f"{model_title(model)} · {where}" if model else "No model"
+        self.model.setText(" " + without_mnemonics(text))
+        set_tip(self.model, f"{text}. Click to change the model.")
+
+    def _list_models(self) -> None:
+        self._models.clear()
+        for model in self._workspace.library.installed():
+            action = self._models.addAction(without_mnemonics(model_title(model.name)))
+            action.setCheckable(True)
+            action.setChecked(model.name == self._read_ahead.model)
+            action.triggered.connect(partial(self._choose, model.name))
+        self._models.addSeparator()
+        self._models.addAction("Add or remove models…").triggered.connect(self.models_wanted)
+
+    def _choose(self, name: str, _checked: bool = False) -> None:
+        with self._workspace.tasks.reporting():
+            self._workspace.change_settings(model=name)

@@ -1,0 +1,84 @@
+"""What stands under a reply, so that it can be checked: sources, coverage and cost."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from PySide6.QtWidgets import QFrame, QWidget
+
+from earmark.answer.reply import (
+    DocumentCoverage,
+    Reply,
+    Source,
+    describe_coverage,
+    describe_place,
+    describe_work,
+)
+from earmark.gui.widgets.controls import (
+    Elided,
+    Tile,
+    column,
+    counted,
+    fold,
+    glyph,
+    label,
+    row,
+    set_tip,
+)
+
+_HOW = {
+    "whole": "read whole",
+    "partly": "read in part",
+    "passages": "searched for passages",
+    "none": "not read",
+}
+_MOST_NAMED = 3
+_LONGEST_NOTE = 240
+
+
+class ReplyFooter(QFrame):
+    def __init__(self, reply: Reply, open_source: Callable[[Source], object]) -> None:
+        super().__init__()
+        documents = reply.coverage.documents
+        parts: list[QWidget] = []
+        if reply.unsupported:
+            missing = " · ".join(reply.unsupported)
+            parts.append(label(f"Not found in the documents: {missing}", "warning", wrap=True))
+        if reply.sources:
+            parts.append(label("Found in the document", "small"))
+            parts += [_source_tile(source, open_source) for source in reply.sources]
+        if notes := "\n".join(describe_coverage(reply.coverage)):
+            if len(notes) > _LONGEST_NOTE:
+                parts.append(fold("What was not read whole", label(notes, "small", wrap=True)))
+            else:
+                parts.append(label(notes, "warning", wrap=True))
+        parts += [label(notice, "warning", wrap=True) for notice in reply.notices]
+        if reply.tokens.prompt:
+            head, mark, seconds = describe_work(reply).partition("first word")
+            work = head + (mark + seconds).replace(" ", "\N{NO-BREAK SPACE}")
+            quiet = filter(None, (summarise_coverage(documents), work))
+            parts.append(label(" · ".join(quiet), "small", wrap=True))
+            set_tip(parts[-1], f"Written by {reply.model}, on {reply.device.upper()}")
+        self.setLayout(column(*parts, gap=6))
+
+
+def summarise_coverage(documents: Sequence[DocumentCoverage]) -> str:
+    """Such as "lease.pdf read whole", or "12 documents read whole, 1 document not read"."""
+    if len(documents) <= 2:
+        return ", ".join(f"{each.name} {_HOW[each.read]}" for each in documents)
+    counts = Counter(each.read for each in documents)
+    return ", ".join(f"{counted(count, 'document')} {_HOW[how]}" for how, count in counts.items())
+
+
+def first_few(items: Iterable[str], between: str = ", ", most: int = _MOST_NAMED) -> str:
+    every = list(items)
+    more = [f"and {len(every) - most:,} more"] if len(every) > most else []
+    return between.join(every[:most] + more)
+
+
+def _source_tile(source: Source, open_source: Callable[[Source], object]) -> Tile:
+    place = describe_place(source)
+    words = column(Elided(f"“{source.text}”"), Elided(place, "small"), gap=2)
+    content = row(glyph("document", "accent", 20), words, gap=10, margins=(10, 7, 12, 7), grow=1)
+    tile = Tile(f"Source: {place}", content, lambda: open_source(source))
+    set_tip(tile, source.text)
+    return tile

@@ -1,0 +1,60 @@
+"""What a chat with no turns shows: what to do next."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QFrame
+
+from earmark.gui.widgets.controls import button, column, frame, glyph, label, row
+
+_SUGGESTIONS = ("Summarise this in five points.", "Which dates and deadlines matter?")
+
+
+class Welcome(QFrame):
+    files_wanted = Signal()
+    folder_wanted = Signal()
+    models_wanted = Signal()
+    suggested = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._title, self._words = label("", "title", wrap=True), label("", "quiet", wrap=True)
+        for line in (self._title, self._words):
+            line.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        choose = button("Choose a model", self.models_wanted.emit, "primary")
+        files = button("Choose files", self.files_wanted.emit, "primary", "document")
+        folder = button("Choose a folder", self.folder_wanted.emit, "", "folder")
+        ideas = (row(None, self._suggestion(text), None) for text in _SUGGESTIONS)
+        self._steps = {
+            "model": frame(row(None, choose, None)),
+            "documents": frame(row(None, files, folder, None)),
+            "question": frame(column(*ideas)),
+            "rewound": frame(),
+        }
+        logo = row(None, glyph("earmark", size=52), None)
+        parts = (self._title, self._words, frame(), *self._steps.values())
+        self.setLayout(column(None, logo, *parts, None, gap=12, margins=(32, 8, 32, 8)))
+
+    def show_step(self, step: str) -> None:
+        title, words = {
+            "model": (
+                "First, a model",
+                "Earmark answers with a model that runs on this computer.\nIt is downloaded once.",
+            ),
+            "documents": (
+                "Ask about your documents",
+                "Drop files or a folder here, or just type a question.\n"
+                "Nothing you add or ask leaves this computer.",
+            ),
+            "question": (
+                "What would you like to know?",
+                "You can ask while the model is still reading.\n"
+                "Check what matters against the sources under each reply.",
+            ),
+            "rewound": ("Back at the start", "Ask something else. The earlier turns are kept."),
+        }[step]
+        self._title.setText(title)
+        self._words.setText(words)
+        for name, controls in self._steps.items():
+            controls.setVisible(name == step)
+
+    def _suggestion(self, text: str) -> QFrame:
+        return frame(row(button(text, lambda: self.suggested.emit(text))))

@@ -1,0 +1,156 @@
+"""The Models page, which is also what a first start shows."""
+
+import copy
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
+
+from earmark.engine.spec import free_memory
+from earmark.errors import EarmarkError
+from earmark.gui.models.device_list import DeviceList
+from earmark.gui.models.fit import recommended
+from earmark.gui.models.model_card import CardActions, ModelCard, Offer
+from earmark.gui.models.search_model import SearchModel
+from earmark.gui.state.installs import Installs
+from earmark.gui.state.workspace import Workspace, model_title
+from earmark.gui.widgets.banners import Banners
+from earmark.gui.widgets.controls import (
+    Scroller,
+    button,
+    column,
+    discard,
+    frame,
+    label,
+    readable,
+    row,
+)
+from earmark.gui.widgets.dialogs import confirm, file_dialog
+from earmark.library import catalog
+
+
+class ModelsPage(Scroller):
+    first_model_ready = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._sections = column(gap=10)
+        super().__init__(readable(column(self._sections, None), (32, 32, 32, 32)), "Models")
+        self._workspace, self.installs = workspace, Installs(workspace)
+        # Measured before any model is loaded, as that memory comes back when another is chosen.
+        self._free_bytes = free_memory()
+        self.cards: dict[str, ModelCard] = {}
+        self._actions = CardActions(self._install, self.installs.pause, self._remove, self._use)
+
+        self._title, self._words = label("", "title"), label("", "quiet", wrap=True)
+        self._list = column(gap=10, margins=(0, 12, 0, 0))
+        for part in (self._title, self._words, frame(self._list)):
+            self._sections.addWidget(part)
+        self.add_section("Another model", self._make_other())
+        self.add_section("Search by meaning", SearchModel(workspace))
+        self.add_section("Devices", DeviceList(workspace, self._install))
+        self.installs.changed.connect(self._fill)
+        self.installs.moved.connect(self._move)
+        self.installs.finished.connect(self._finished)
+        workspace.models_changed.connect(self._fill)
+        workspace.settings_changed.connect(self._fill)
+        self._fill()
+
+    def add_section(self, title: str, content: QWidget) -> None:
+        heading = label(title, "heading")
+        heading.setContentsMargins(0, 20, 0, 0)
+        self._sections.addWidget(heading)
+        self._sections.addWidget(content)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._workspace.models_changed.emit()  # the command line may have added or removed one
+
+    def _make_other(self) -> QWidget:
+        source = QLineEdit(placeholderText="A Hugging Face repository, as owner/name")
+        source.setAccessibleName("Repository")
+        self._problems = Banners()
+
+        def add() -> None:
+            if source.text().strip() and self._install(source.text().strip()):
+                source.clear()
+
+        source.returnPressed.connect(add)
+        folder = button("From a folder", self._choose_folder, "", "folder")
+        text = "ONNX Runtime GenAI models and safetensors checkpoints. A folder needs no network."
+        line = row(source, button("Add", add), folder, grow=0)
+        return frame(column(label(text, "quiet", wrap=True), line, self._problems))
+
+    def _fill(self) -> None:
+        default = self._workspace.model_name()
+        library, installs = self._workspace.library, self.installs.by_name
+        installed = {model.name: model for model in library.installed()}
+        damaged, best = library.damaged(), recommended(self._free_bytes, self.installs.refused)
+        self._title.setText("Models" if installed else "Welcome to Earmark")
+        self._words.setText(
+            ("" if installed else "To begin, install a model. ")
+            + "It runs on this computer: after the download, Earmark needs no network."
+        )
+        listed = [entry.name for entry in catalog.entries()]
+        own = [name for name in (*installs, *damaged) if name not in listed]
+        # What the hub has refused stays where it was clicked, with the reason.
+        leading = [name for name in listed if name in self.installs.refused]
+        names = [*own, *installed, *leading, *([best.name] if best else []), *listed]
+        before, self.cards = self.cards, {}
+        for place, name in enumerate(dict.fromkeys(names)):
+            offer = Offer(
+                name,
+                installed.get(name),
+                damaged.get(name),
+                copy.copy(installs.get(name)),
+                default=name == default,
+                recommended=best is not None and name == best.name,
+                free_bytes=self._free_bytes,
+            )
+            unchanged = name in before and before[name].offer == offer
+            card = self.cards[name] = (
+                before.pop(name) if unchanged else ModelCard(offer, self._actions)
+            )
+            self._list.removeWidget(card)
+            self._list.insertWidget(place, card)
+        for stale in before.values():
+            discard(stale)
+
+    def _move(self, name: str) -> None:
+        if card := self.cards.get(name):
+            card.show_progress(self.installs.by_name[name].progress)
+
+    def _finished(self, name: str) -> None:
+        if not self._workspace.settings.model or not self._workspace.model_name():
+            self._use(name)
+            self.first_model_ready.emit()
+
+    def _install(self, source: str, variant: str | None = None) -> bool:
+        if not self._workspace.settings.model and (current := self._workspace.model_name()):
+            self._use(current)  # or a better model would take over in mid-chat, unasked
+        try:
+            self.installs.start(source, variant)
+        except EarmarkError as error:
+            self._problems.say("source", str(error), "error")
+            return False
+        self._problems.clear()
+        if not catalog.find(source):
+            self.verticalScrollBar().setValue(0)
+        return True
+
+    def _use(self, name: str) -> None:
+        with self._workspace.tasks.reporting():
+            self._workspace.change_settings(model=name)
+
+    def _remove(self, name: str) -> None:
+        remove, install = partial(self.installs.remove, name), self.installs.by_name.get(name)
+        if install and name not in self._workspace.library.unfinished():
+            remove()
+        else:
+            text = "Its files are deleted from this computer. Your chats are kept."
+            confirm(self, f"Remove {model_title(name)}?", text, "Remove", remove)
+
+    def _choose_folder(self) -> None:
+        dialog = file_dialog(self, "The folder of a model", QFileDialog.FileMode.Directory)
+        dialog.fileSelected.connect(self._install)
+        dialog.open()

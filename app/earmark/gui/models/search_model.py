@@ -1,0 +1,48 @@
+"""The Models page's section for the small model that searches by meaning."""
+
+from PySide6.QtWidgets import QFrame
+
+from earmark.errors import Cancelled, EarmarkError
+from earmark.gui.state.workspace import Workspace
+from earmark.gui.widgets.banners import Banners
+from earmark.gui.widgets.controls import button, column, describe_progress, label, row
+from earmark.library import embedder
+from earmark.progress import Progress
+
+
+class SearchModel(QFrame):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace, self._installing = workspace, False
+        self._words, self._problems = label("", "quiet", wrap=True), Banners()
+        self._install = button("Install the search model", self._start)
+        self.setLayout(column(row(self._words, self._install, grow=0), self._problems))
+        workspace.models_changed.connect(self._show_state)
+
+    def _show_state(self) -> None:
+        installed = embedder.is_installed(self._workspace.paths.models)
+        self._install.setVisible(not installed and not self._installing)
+        self._words.setText(
+            "Installed. Passages are found by their words and by their meaning."
+            if installed
+            else "A small extra download finds passages that use other words than the question."
+        )
+
+    def _start(self) -> None:
+        models, self._installing = self._workspace.paths.models, True
+        self._problems.clear()
+        self._install.hide()
+        self._workspace.tasks.start(
+            lambda task: embedder.add(models, report=task.report),
+            self._end,
+            heard=self._move,
+            failed=self._end,
+        )
+
+    def _move(self, progress: Progress) -> None:
+        self._words.setText(describe_progress(progress))
+
+    def _end(self, error: EarmarkError | Cancelled | None) -> None:
+        self._installing = False
+        self._problems.say("install", str(error or ""), "error")
+        self._workspace.models_changed.emit()

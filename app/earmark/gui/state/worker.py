@@ -1,0 +1,130 @@
+"""The one thread that owns the controller and the model."""
+
+import queue
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from PySide6.QtCore import QObject, Signal
+
+from earmark.answer.reply import Coverage
+from earmark.chat.controller import ContextUse, Controller
+from earmark.engine.messages import Stop
+from earmark.errors import Cancelled
+from earmark.gui.state.tasks import Failed, Heard, Task, Tasks, unheard
+from earmark.host.model import ModelHost
+from earmark.progress import Progress
+from earmark.settings import Settings
+
+T = TypeVar("T")
+LOADING = Progress("Loading the model")
+
+
+class Worker(QObject):
+    """Does jobs in the order given. Reading ahead gives way to any of them."""
+
+    drained = Signal()
+
+    def __init__(
+        self, tasks: Tasks, controller: Controller, settings: Callable[[], Settings]
+    ) -> None:
+        super().__init__(tasks)
+        self._tasks, self._controller, self._settings = tasks, controller, settings
+        self._queue: queue.SimpleQueue[tuple[Task, Callable[[Task], object]] | None]
+        self._queue = queue.SimpleQueue()
+        self._jobs: tuple[Task, ...] = ()  # replaced whole, as the other thread reads it
+        self._ahead: Task | None = None
+        self._closing = False
+        self._thread = threading.Thread(target=self._serve, name="earmark-worker", daemon=True)
+        self._thread.start()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._jobs)
+
+    def submit(
+        self,
+        work: Callable[[Controller, Task], T],
+        done: Callable[[T], object] = unheard,
+        *,
+        heard: Heard = unheard,
+        failed: Failed | None = None,
+    ) -> Task:
+        self.stop_reading_ahead()
+        task = Task(self._tasks, done, heard, failed)
+        self._jobs += (task,)
+        self._queue.put((task, lambda _: work(self._controller, task)))
+        return task
+
+    def read_ahead(self, chat: str | None, done: Heard, heard: Heard, failed: Failed) -> Task:
+        """With no chat, only the model is made ready."""
+        self.stop_reading_ahead()
+        self._ahead = Task(self._tasks, done, heard, failed)
+        self._queue.put((self._ahead, lambda task: self._read_ahead(chat, task)))
+        return self._ahead
+
+    def lend(self, work: Callable[[ModelHost, Stop], object]) -> None:
+        """Do another program's work in its turn.
+
+        Reading ahead follows only if this cut it short. Otherwise the open chat would push that
+        program's prompt out of the live cache after each of its requests.
+        """
+        cut_short = self._ahead is not None and not self._ahead.stopped()
+        self.stop_reading_ahead()
+        task = Task(
+            self._tasks, lambda _: self.drained.emit() if cut_short else None, unheard, None
+        )
+        self._queue.put((task, lambda _: work(self._controller.host, lambda: self._closing)))
+
+    def stop_reading_ahead(self) -> None:
+        if self._ahead:
+            self._ahead.stop()
+
+    def close(self) -> None:
+        """Jobs that wait still run, stopped, so that their questions and deletions are stored."""
+        self._closing = True
+        self.stop_reading_ahead()
+        for task in self._jobs:
+            task.stop()
+        self._queue.put(None)
+        self._thread.join()
+
+    def _serve(self) -> None:
+        while job := self._queue.get():
+            task, work = job
+            self._controller.host.settings = self._settings()
+            task.run(work)
+            self._tasks.post(self._ended, task)
+        self._controller.close()
+        self._controller.host.unload()
+        self._controller.store.close()
+
+    def _ended(self, task: Task) -> None:
+        if task is self._ahead:
+            self._ahead = None
+        if task in self._jobs:
+            self._jobs = tuple(job for job in self._jobs if job is not task)
+            if not self._jobs:
+                self.drained.emit()
+
+    def _read_ahead(self, chat: str | None, task: Task) -> None:
+        host = self._controller.host
+
+        # A question needs the model too, so a load does not give way to it, only to its Stop.
+        def load_is_unwanted() -> bool:
+            stale = self._settings() != host.settings
+            return self._closing or stale or any(job.stopped() for job in self._jobs)
+
+        if task.stopped():
+            raise Cancelled
+        if not (model := host.running):
+            task.tell(LOADING)
+            model = host.load(load_is_unwanted)
+        if chat is None:
+            loaded = model.engine.loaded
+            task.tell(ContextUse(model.name, loaded.device, loaded.context, 0, 0, Coverage()))
+        elif not task.stopped():
+            for event in self._controller.read_ahead(chat, stop=task.stopped):
+                task.tell(event)
+        if task.stopped():
+            raise Cancelled

@@ -1,0 +1,1 @@
+"""The pane that lists documents and shows a source on its page."""

@@ -1,0 +1,1 @@
+"""Controls and styling that every page uses."""
