@@ -207,7 +207,8 @@ def test_quantising_is_off_by_at_most_half_a_step_and_keeps_zeros():
 
 def test_converting_needs_neither_torch_nor_transformers(checkpoint, out):
     script = (
-        "import sys; from pathlib import Path; from earmark.library.convert.checkpoint import convert;"
+        "import sys; from pathlib import Path;"
+        "from earmark.library.convert.checkpoint import convert;"
         "convert(*map(Path, sys.argv[1:]));"
         "print({'torch', 'transformers', 'huggingface_hub'} & set(sys.modules))"
     )

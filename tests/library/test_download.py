@@ -234,7 +234,10 @@ def test_removing_an_unfinished_model_frees_its_download(hub, library):
 
 def test_an_install_waits_for_another_process_and_takes_over_when_it_is_killed(hub, library):
     hub.faults[WEIGHTS] = ["stall"]
-    script = "import sys; from earmark.library.installed import Shelf; Shelf(sys.argv[1]).add(sys.argv[2])"
+    script = (
+        "import sys; from earmark.library.installed import ModelLibrary;"
+        "ModelLibrary(sys.argv[1]).add(sys.argv[2])"
+    )
     with subprocess.Popen([sys.executable, "-c", script, library.folder, CHAT]) as other:
         try:
             assert hub.stalled.wait(120)

@@ -255,8 +255,8 @@ def test_a_full_disk_is_noticed_before_anything_is_written(stage, ready, tmp_pat
 
 def test_the_heavy_libraries_stay_out_of_the_calling_process(library, checkpoint):
     script = (
-        "import sys; from earmark.library.installed import HubRefused, Shelf;"
-        "Shelf(sys.argv[1]).add(sys.argv[2]);"
+        "import sys; from earmark.library.installed import HubRefused, ModelLibrary;"
+        "ModelLibrary(sys.argv[1]).add(sys.argv[2]);"
         "print({'numpy', 'onnx', 'onnx_ir', 'huggingface_hub'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", script, library.folder, checkpoint]

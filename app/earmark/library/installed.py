@@ -17,7 +17,7 @@ from earmark.library.sources import HubRefused, Origin, Repository, is_valid_nam
 from earmark.paths import make_private
 from earmark.progress import Progress, Report, ignore
 
-__all__ = ["HubRefused", "InstalledModel", "Shelf"]
+__all__ = ["HubRefused", "InstalledModel", "ModelLibrary"]
 
 _log = logging.getLogger(__name__)
 

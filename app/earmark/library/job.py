@@ -34,7 +34,7 @@ class Install:
     present: frozenset[str] = frozenset()
     """Variants that need no fetching. If the source comes down to one, nothing is staged."""
     int4: bool = False
-    steps: "Callable[[Job, Report], None] | None" = None
+    steps: "Callable[[Install, Report], None] | None" = None
     """What the child runs, if not the install of a chat model."""
 
 

@@ -58,7 +58,7 @@ class Routes:
             await self._refuse(refused, _HEADERS.get(refused.status))(scope, receive, send)
 
     def _refuse(self, refused: ApiError, headers: Mapping[str, str] | None) -> Response:
-        self._backend.log(f"Refused a request: {refusal.status} {refusal.code}")
+        self._backend.log(f"Refused a request: {refused.status} {refused.code}")
         return _json(refused.to_json(), refused.status, headers)
 
     async def _health(self, _: Request) -> Response:
