@@ -10,6 +10,7 @@ from tests.documents.fixtures import paragraph, write, write_docx, write_old_off
 
 from earmark.documents import batch, limits
 from earmark.documents.batch import has_changed, read_paths
+from earmark.documents.document import READER_VERSION
 from earmark.errors import Cancelled
 from earmark.processes import Child
 
@@ -171,6 +172,37 @@ def test_a_change_is_told_by_the_digest_and_a_moved_file_is_no_change(tmp_path):
     assert has_changed(write(path, "two"), digest)
     path.unlink()
     assert not has_changed(path, digest)
+
+
+@pytest.fixture
+def hashed(monkeypatch):
+    """The name of each file that is hashed in this process."""
+    names, file_digest = [], hashlib.file_digest
+    monkeypatch.setattr(
+        hashlib,
+        "file_digest",
+        lambda file, kind: names.append(file.name) or file_digest(file, kind),
+    )
+    return names
+
+
+def test_size_and_time_settle_a_change_without_hashing(tmp_path, hashed):
+    path = write(tmp_path / "a.txt", "one")
+    [document] = read_paths([path]).documents
+    assert document.stamp == (3, path.stat().st_mtime_ns)
+    assert document.reader_version == READER_VERSION
+    assert not has_changed(path, document.digest, document.stamp)
+    assert has_changed(write(path, "three"), document.digest, document.stamp)
+    assert hashed == []
+
+
+@pytest.mark.parametrize("stamp", [None, (3, 1)], ids=["no stamp", "touched"])
+def test_a_file_that_the_stamp_does_not_settle_is_hashed_once(tmp_path, hashed, stamp):
+    path, digest = write(tmp_path / "a.txt", "one"), hashlib.sha256(b"one").hexdigest()
+    assert not any(has_changed(path, digest, stamp) for _ in range(3))
+    assert len(hashed) == 1
+    os.utime(write(path, "two"), (1e9, 1e9))
+    assert has_changed(path, digest, stamp)
 
 
 def test_the_caller_loads_no_parser_and_nothing_is_written(tmp_path):

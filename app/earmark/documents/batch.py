@@ -1,6 +1,7 @@
 """Reads files and folders in a child process, so that no file can take the app down."""
 
 import contextlib
+import functools
 import hashlib
 import time
 from collections.abc import Iterable, Mapping
@@ -40,15 +41,33 @@ def read_paths(
     )
 
 
-def has_changed(path: Path, digest: str) -> bool:
-    """Whether the original is still there, with other bytes than those that were read."""
+def has_changed(path: Path, digest: str, stamp: tuple[int, int] | None = None) -> bool:
+    """Whether the original is still there, with other bytes than those that were read.
+
+    `stamp` is the document's. The same size and time mean no change, and another size means a
+    change. Otherwise the file is hashed, once for as long as it stays as it is.
+    """
     try:
         if not path.is_file():
             return False
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() != digest
+        status = path.stat()
+        if stamp is not None:
+            size, modified = stamp
+            if size != status.st_size:
+                return True
+            if modified == status.st_mtime_ns:
+                return False
+        state = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+        return _hash_file(path, state) != digest
     except OSError:
         return False
+
+
+@functools.lru_cache(maxsize=limits.FILES)
+def _hash_file(path: Path, state: tuple[int, ...]) -> str:
+    """`state` is only a key for the cache: it differs once the file has been written to."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class _Reader:

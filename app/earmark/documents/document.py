@@ -3,6 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+READER_VERSION = 2
+"""The version of the readers. Text that was stored without a version counts as 1.
+
+Raise it when a file that could be read before now gives other text, passages or structure. A stored
+document of a lower version is then read again, if its file is still there.
+"""
+
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the page as it is displayed."""
 
@@ -41,6 +48,9 @@ class Document:
     warnings: tuple[str, ...] = ()
     unread: tuple[str, ...] = ()
     """Each part whose text is missing, with why: "page 2 (a scan, and OCR is not installed)"."""
+    reader_version: int = READER_VERSION
+    stamp: tuple[int, int] | None = None
+    """The file's size and `st_mtime_ns`, taken before its bytes were read."""
 
     @property
     def text(self) -> str:

@@ -38,15 +38,18 @@ def _read_file(
     entry: Entry, password: str | None, on_page: Callable[[int, int], None]
 ) -> Document | Failure:
     try:
-        data = _load(entry.path)
+        data, stamp = _load(entry.path)
         content = formats.read(RawFile(data, entry.path.suffix.lower(), password, on_page))
     except Unreadable as error:
         return Failure(entry.name, entry.path, str(error), locked=isinstance(error, Locked))
     digest = hashlib.sha256(data).hexdigest()
-    return Document(entry.name, entry.path, digest, content.pages, content.warnings, content.unread)
+    return Document(
+        entry.name, entry.path, digest, content.pages, content.warnings, content.unread, stamp=stamp
+    )
 
 
-def _load(path: Path) -> bytes:
+def _load(path: Path) -> tuple[bytes, tuple[int, int]]:
+    """The bytes, and the stamp from before they were read, so that a later write is noticed."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -56,7 +59,7 @@ def _load(path: Path) -> bytes:
                 f"The file is {format_bytes(status.st_size)}, and the limit is "
                 f"{format_bytes(limits.FILE_BYTES)}: split it into smaller files."
             )
-        return path.read_bytes()
+        return path.read_bytes(), (status.st_size, status.st_mtime_ns)
     except OSError as error:
         raise Unreadable(explain(error)) from error
     except ValueError as error:  # a NUL in the path
