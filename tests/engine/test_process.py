@@ -12,7 +12,7 @@ from tests.library.folders import edit_json
 from tests.scripted import install_tiny
 
 from earmark import graph_names
-from earmark.engine import child, loading
+from earmark.engine import child, loading, processor
 from earmark.engine.messages import Finished, Generated, Generation, Launch, Prefill, Sampling
 from earmark.engine.process import EngineProcess
 from earmark.engine.spec import Spec
@@ -54,6 +54,19 @@ def test_a_prepared_graph_that_does_not_load_is_named_and_done_without(launch):
     loaded, reading, words = answer(launch)
     assert "prepared graph does not run" in loaded.notices[0]
     assert (reading.computed, words) == (700, expected)
+
+
+def test_blocks_from_another_processor_are_not_restored(launch, monkeypatch):
+    def restored():
+        session, _, _ = loading.load(launch)
+        events = list(session.run(Generation(TOKENS), never))
+        session.settle(never)
+        return [event for event in events if isinstance(event, Prefill)][-1].restored
+
+    assert [restored(), restored()] == [0, 700]
+    here = processor.features()
+    monkeypatch.setattr(processor, "features", lambda: f"{here} one_more_extension")
+    assert restored() == 0
 
 
 def test_a_killed_process_is_explained(launch):

@@ -7,6 +7,7 @@ import onnxruntime
 import xxhash
 
 from earmark import graph_names
+from earmark.engine import processor
 from earmark.engine.block_io import BlockIO
 from earmark.engine.blocks import BlockStore
 from earmark.engine.messages import Launch, Loaded
@@ -36,8 +37,9 @@ def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
             "Documents are read again at each launch."
         )
     elif launch.blocks:
-        # Another graph, or another release of the runtime, may round differently.
-        model = f"{launch.fingerprint} {graph_names.VERSION} cpu {onnxruntime.__version__}"
+        # Another graph, release of the runtime or processor may round differently.
+        model = f"{launch.fingerprint} {graph_names.VERSION} {onnxruntime.__version__}"
+        model += f" {processor.features()}"
         if compact:  # scales that were found on another processor may differ in the last bit
             graph = (launch.folder / graph_names.COMPACT.graph).read_bytes()
             model += f" int8 {xxhash.xxh3_128_hexdigest(graph)}"

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 import onnxruntime_genai as og
-import psutil
 
 from earmark import graph_names
 from earmark.devices import PROVIDERS, Device
 from earmark.engine.messages import Ability, Target
 from earmark.engine.plugins import library_of
+from earmark.engine.processor import cores
 from earmark.engine.protocol import Entries
 from earmark.engine.sampling import Floats
 from earmark.engine.spec import Spec
@@ -39,7 +39,7 @@ class OnnxRuntime:
         self.appends = ability.mode != "fresh"
         self.rewinds = self.spec.rewinds and ability.mode == "rewind"
         self.transfers = self.drafts = self._prepared = prepared
-        decoder: dict[str, Any] = {"session_options": {"intra_op_num_threads": threads or _cores()}}
+        decoder: dict[str, Any] = {"session_options": {"intra_op_num_threads": threads or cores()}}
         if prepared:
             # Threads then take work in small lots. By default one can be left with every KV head.
             decoder["session_options"]["session.dynamic_block_base"] = "4"
@@ -146,12 +146,6 @@ def _select(config: Any, device: Device, as_shipped: bool) -> None:
         config.append_provider(provider.genai_name)
     if option := provider.kind_option:
         config.set_provider_option(provider.genai_name, option, device.kind.upper())
-
-
-def _cores() -> int:
-    """Every physical core that this process may use. The runtime's default is half as many."""
-    physical = psutil.cpu_count(logical=False) or os.cpu_count() or 1
-    return min(physical, len(os.sched_getaffinity(0))) if sys.platform == "linux" else physical
 
 
 def _return_freed_memory() -> None:
