@@ -19,6 +19,7 @@ _FAMILIES = {
     "llama": {},
     "qwen2": {},
     "qwen3": {"head_dim": 32},
+    "smollm3": {"architectures": ["SmolLM3ForCausalLM"], "no_rope_layers": [1, 0]},
     "granite": {
         "attention_multiplier": 0.2,
         "embedding_multiplier": 3.0,

@@ -19,7 +19,7 @@ from earmark.library.convert.safetensors import list_tensors
 
 TOKENS = np.random.default_rng(0).integers(0, 256, 300).tolist()
 PREFILL = 280
-FAMILIES = ["llama", "qwen2", "qwen3", "granite"]
+FAMILIES = ["llama", "qwen2", "qwen3", "granite", "smollm3"]
 ORIGINAL = {"original_max_position_embeddings": 256}
 SCALINGS = {
     "linear": {"type": "linear", "factor": 4.0},
@@ -101,6 +101,8 @@ def test_each_family_stays_close_in_int8(tmp_path, out, family):
         ("llama", {"torch_dtype": "float16", "num_key_value_heads": 4}),
         ("llama", {"attention_bias": True, "mlp_bias": True, "head_dim": 48}),
         ("qwen3", {"attention_bias": True, "num_key_value_heads": 1}),
+        ("smollm3", {"no_rope_layers": [0, 1], "attention_bias": True, "mlp_bias": True}),
+        ("smollm3", {"no_rope_layers": None, "num_hidden_layers": 5}),
         ("granite", {"attention_bias": True, "mlp_bias": True, "tie_word_embeddings": True}),
     ],
     ids=str,
@@ -155,6 +157,13 @@ def test_the_graph_is_the_fast_path(tmp_path, out):
     config = json.loads((out / "genai_config.json").read_bytes())
     assert config["search"]["past_present_share_buffer"] is True
     assert config["model"]["decoder"]["session_options"] == {"provider_options": []}
+
+
+@pytest.mark.parametrize(("width", "block"), [(256, 128), (192, 64), (96, 32), (80, 16)])
+def test_a_block_is_the_largest_that_divides_the_width(tmp_path, out, width, block):
+    convert(tiny.write_checkpoint(tmp_path / "in", intermediate_size=width), out)
+    products = [n.attributes for n in ir.load(out / "model.onnx").graph if "K" in n.attributes]
+    assert {p["block_size"].value for p in products if p["K"].value == width} == {block}
 
 
 def test_shards_convert_to_the_same_files(checkpoint, tmp_path):
@@ -238,6 +247,7 @@ def test_a_stopped_conversion_does_not_look_like_a_model(checkpoint, out):
         ({"rope_parameters": {"full_attention": {}}}, "differ by layer"),
         ({"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
         ({"use_sliding_window": True}, "sliding-window"),
+        ({"model_type": "smollm3", "no_rope_layers": [1]}, "no_rope_layers needs"),
         ({"hidden_act": "gelu"}, "activation 'gelu'"),
         ({"quantization_config": {"bits": 4}}, "already quantised"),
         ({"hidden_size": "wide"}, "hidden_size, not 'wide'"),

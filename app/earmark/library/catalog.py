@@ -4,6 +4,7 @@ import functools
 import tomllib
 from dataclasses import dataclass, field
 from importlib import resources
+from typing import Any
 
 DEFAULT = "qwen3-1.7b"
 CONVERTED_SHARE = 0.6
@@ -26,6 +27,10 @@ class Entry:
     summary: str
     device_folders: dict[str, str] = field(default_factory=dict, hash=False)
     """The places of its variants for other devices."""
+    sampling: dict[str, Any] = field(default_factory=dict, hash=False)
+    """Its maker's advice, as fields of `SamplingDefaults`."""
+    thinking_sampling: dict[str, Any] = field(default_factory=dict, hash=False)
+    """What differs from `sampling` while it thinks."""
 
     @property
     def installed_bytes(self) -> int:
@@ -42,6 +47,16 @@ def entries() -> tuple[Entry, ...]:
 
 def find(name: str) -> Entry | None:
     return next((entry for entry in entries() if entry.name == name), None)
+
+
+def entry_of(name: str, source: str) -> Entry | None:
+    """The entry that an installed model is a copy of, whatever its precision.
+
+    A download is known by its repository, and a model from a folder by how its name begins.
+    """
+    downloaded = (e for e in entries() if f"{source}/".startswith(f"{e.repository}/"))
+    named = (e for e in entries() if f"{name}-".startswith(f"{e.name}-"))
+    return next(downloaded, None) or next(named, None)
 
 
 def after(name: str) -> Entry | None:

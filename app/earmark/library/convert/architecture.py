@@ -10,8 +10,9 @@ from earmark.library.convert.rotary import Rotary
 from earmark.library.jsonfile import read_object
 from earmark.library.model_files import CHECKPOINT_CONFIG
 
-FAMILIES = ("llama", "qwen2", "qwen3", "granite")
+FAMILIES = ("llama", "qwen2", "qwen3", "granite", "smollm3")
 _LONGEST_CONTEXT = 1 << 24  # float32 cannot tell later positions apart
+_SMOLLM3_DEFAULTS = {"tie_word_embeddings": True, "rope_theta": 2e6, "num_key_value_heads": 4}
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Architecture:
     context: int
     epsilon: float
     rotary: Rotary
+    unrotated_layers: frozenset[int]
+    """The layers that have no rotary embedding, counted from 0."""
     tied: bool
     qkv_bias: bool
     output_bias: bool
@@ -45,6 +48,8 @@ def read_architecture(checkpoint: Path) -> Architecture:
     config = read_object(checkpoint / CHECKPOINT_CONFIG)
     _refuse_unsupported(config)
     family = config["model_type"]
+    if family == "smollm3":
+        config = _SMOLLM3_DEFAULTS | config
     hidden_size, heads = _count(config, "hidden_size"), _count(config, "num_attention_heads")
     kv_heads = _count(config, "num_key_value_heads", heads)
     head_size = _count(config, "head_dim", 128 if family == "qwen3" else hidden_size // heads)
@@ -57,11 +62,12 @@ def read_architecture(checkpoint: Path) -> Architecture:
         )
     if context > _LONGEST_CONTEXT:
         raise EarmarkError(f"config.json's max_position_embeddings, {context}, is too large.")
+    layers = _count(config, "num_hidden_layers")
     attention_bias = family != "qwen2" and bool(config.get("attention_bias"))
     granite = config if family == "granite" else {"attention_multiplier": head_size**-0.5}
     return Architecture(
         family=family,
-        layers=_count(config, "num_hidden_layers"),
+        layers=layers,
         hidden_size=hidden_size,
         mlp_size=_count(config, "intermediate_size"),
         heads=heads,
@@ -71,16 +77,32 @@ def read_architecture(checkpoint: Path) -> Architecture:
         context=context,
         epsilon=_amount(config, "rms_norm_eps", 1e-6),
         rotary=Rotary.from_config(config, head_size, context),
+        unrotated_layers=_unrotated_layers(config, layers),
         tied=bool(config.get("tie_word_embeddings")),
         qkv_bias=attention_bias or family == "qwen2",
         output_bias=attention_bias,
-        mlp_bias=family in ("llama", "granite") and bool(config.get("mlp_bias")),
+        mlp_bias=family not in ("qwen2", "qwen3") and bool(config.get("mlp_bias")),
         head_norms=family == "qwen3",
         attention_scale=_amount(granite, "attention_multiplier", 1),
         embedding_scale=_amount(granite, "embedding_multiplier", 1),
         residual_scale=_amount(granite, "residual_multiplier", 1),
         logit_scale=1 / _amount(granite, "logits_scaling", 1),
     )
+
+
+def _unrotated_layers(config: dict[str, Any], layers: int) -> frozenset[int]:
+    """Despite its name, SmolLM3's `no_rope_layers` has a 1 for each layer that is rotated."""
+    if config["model_type"] != "smollm3":
+        return frozenset()
+    marks = config.get("no_rope_layers")
+    if marks is None:
+        interval = _count(config, "no_rope_layer_interval", 4)
+        return frozenset(range(interval - 1, layers, interval))
+    if not isinstance(marks, list) or len(marks) < layers or any(m not in (0, 1) for m in marks):
+        raise EarmarkError(
+            f"config.json's no_rope_layers needs a 0 or a 1 for each of the {layers} layers."
+        )
+    return frozenset(layer for layer in range(layers) if not marks[layer])
 
 
 def _refuse_unsupported(config: dict[str, Any]) -> None:

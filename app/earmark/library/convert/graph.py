@@ -7,7 +7,7 @@ import numpy as np
 import onnx_ir as ir
 
 from earmark.library.convert.architecture import Architecture
-from earmark.library.convert.quantize import ZERO_POINT, block_size_for
+from earmark.library.convert.quantize import ZERO_POINT
 from earmark.library.convert.weights import Matrix, Weights
 
 _CONTRIB = "com.microsoft"
@@ -129,7 +129,7 @@ class _Decoder:
             num_heads=model.heads,
             kv_num_heads=model.kv_heads,
             scale=model.attention_scale,
-            do_rotary=1,
+            do_rotary=int(layer not in model.unrotated_layers),
         )
         for kind, present in zip(("key", "value"), presents, strict=True):
             _declare(present, f"present.{layer}.{kind}", cache("total_sequence_length"))
@@ -182,7 +182,7 @@ class _Decoder:
             K=matrix.width,
             N=matrix.rows,
             bits=matrix.bits,
-            block_size=block_size_for(matrix.width),
+            block_size=matrix.block,
             accuracy_level=_INT8_ACTIVATIONS,
         )[0]
 

@@ -6,14 +6,15 @@ from numpy.typing import NDArray
 from earmark.errors import EarmarkError
 
 ZERO_POINT = 128
-BLOCK_SIZE = 32  # docs/models.md has the speed and the error of each size
+BLOCK_SIZES = {8: 128, 4: 32}
+"""The weights that share a scale, by their bits. Larger blocks are faster, and less exact."""
 _SMALLEST_BLOCK = 16
 _REACHES = (7.2, 7.6, 8.0, 8.5)
 
 
-def block_size_for(width: int) -> int:
+def block_size_for(width: int, bits: int) -> int:
     """The largest block, up to the preferred size, that divides a row evenly."""
-    block = BLOCK_SIZE
+    block = BLOCK_SIZES[bits]
     while width % block:
         block //= 2
     if block < _SMALLEST_BLOCK:

@@ -31,6 +31,7 @@ class Matrix:
     rows: int
     width: int
     bits: int = 8
+    block: int = 0
 
 
 class Weights:
@@ -71,8 +72,8 @@ class Weights:
         if self._precision == "fp32":
             values = self._write(name, runs, ir.DataType.FLOAT, (rows, width))
             return Matrix(values, None, rows, width)
-        block = block_size_for(width)
         bits = 4 if self._precision == "int4" and ".mlp." in name else 8
+        block = block_size_for(width, bits)
         scales: list[Floats] = []
 
         def codes() -> Iterator[NDArray[np.uint8]]:
@@ -84,7 +85,7 @@ class Weights:
         shape = (rows, width // block, block * bits // 8)
         values = self._write(name, codes(), ir.DataType.UINT8, shape)
         stored_scales = self._write(f"{name}.scales", scales, ir.DataType.FLOAT, shape[:2])
-        return Matrix(values, stored_scales, rows, width, bits)
+        return Matrix(values, stored_scales, rows, width, bits, block)
 
     def finish(self) -> None:
         """A tensor that the graph has no place for means that the graph is not this model's."""
