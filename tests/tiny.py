@@ -15,6 +15,27 @@ TEMPLATE = (
     "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"
 )
 
+# It has the habits of SmolLM3's: a date and a mode before the system message, flags that are read
+# from that message, no end to it without the override, no place for a later one, and thinking
+# unless told otherwise.
+FLAGGED_TEMPLATE = (
+    "{% set given = messages[0].content if messages[0].role == 'system' else '' %}"
+    "{% set thinks = '/no_think' not in given"
+    " and ('/think' in given or enable_thinking | default(true)) %}"
+    "{% set start = '<|im_start|>assistant\\n' + ('' if thinks else '<think>\\n\\n</think>\\n') %}"
+    "{{ '<|im_start|>system\\n' }}"
+    "{% if '/system_override' in given %}"
+    "{{ given.replace('/system_override', '') + '<|im_end|>\\n' }}"
+    "{% else %}"
+    "{{ strftime_now('%d %B %Y') + (' /think ' if thinks else ' /no_think ') + given }}"
+    "{% endif %}"
+    "{% for message in messages if message.role != 'system' %}"
+    "{{ '<|im_start|>user\\n' if message.role == 'user' else start }}"
+    "{% generation %}{{ message.content + '<|im_end|>\\n' }}{% endgeneration %}"
+    "{% endfor %}"
+    "{% if add_generation_prompt %}{{ start }}{% endif %}"
+)
+
 _FAMILIES = {
     "llama": {},
     "qwen2": {},
@@ -58,7 +79,7 @@ def write_checkpoint(folder, family="llama", *, seed=0, **config_overrides) -> P
     _write_json(folder / "config.json", config)
     _write_json(folder / "generation_config.json", tokens)
     write_tensors(folder / "model.safetensors", _tensors(config, seed), config["torch_dtype"])
-    _write_tokenizer(folder)
+    _write_tokenizer(folder, FLAGGED_TEMPLATE if family == "smollm3" else TEMPLATE)
     return folder
 
 
@@ -117,7 +138,7 @@ def _tensors(config, seed):
     return tensors
 
 
-def _write_tokenizer(folder):
+def _write_tokenizer(folder, template):
     """A byte's id is its value."""
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     stand_ins = iter(sorted(letter for letter in alphabet if ord(letter) > 255))
@@ -134,7 +155,7 @@ def _write_tokenizer(folder):
         "eos_token": "<|im_end|>",
         "pad_token": "<|endoftext|>",
         "unk_token": "<|endoftext|>",
-        "chat_template": TEMPLATE,
+        "chat_template": template,
     }
     _write_json(folder / "tokenizer_config.json", config)
 

@@ -2,6 +2,10 @@
 
 The template is rendered on placeholders. What comes back is the glue between the messages, which
 is the only text allowed to hold control tokens.
+
+SmolLM3's template puts the date and the reasoning mode before the system message, and leaves that
+message unclosed. Its `/system_override` flag gives a plain, closed system message instead. Whether
+the model thinks is then set only by how its reply is opened, so one cache serves both modes.
 """
 
 import datetime
@@ -17,6 +21,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from earmark.errors import EarmarkError
 
 THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
+_OVERRIDE = "/system_override"
 _PLACEHOLDER = re.compile(r"@@message-(\d+)@@")
 
 
@@ -27,11 +32,13 @@ class ChatTemplate:
         environment = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
         )
-        self._variables = {
-            **named_tokens,
-            "raise_exception": _refuse,
-            "strftime_now": day.strftime,
-        }
+        self._overrides, self._writes_date = _OVERRIDE in source, False
+
+        def write_date(pattern: str) -> str:
+            self._writes_date = True
+            return day.strftime(pattern)
+
+        self._variables = {**named_tokens, "raise_exception": _refuse, "strftime_now": write_date}
         # transformers' own tag marks the assistant's text for training and renders nothing.
         source = re.sub(r"\{%(-?)\s*generation\s*(-?)%\}", r"{%\1 if true \2%}", source)
         source = re.sub(r"\{%(-?)\s*endgeneration\s*(-?)%\}", r"{%\1 endif \2%}", source)
@@ -40,12 +47,13 @@ class ChatTemplate:
         except TemplateError as error:
             raise EarmarkError(f"The model's chat template cannot be read: {error}") from error
 
-        self.glue(["user", "assistant", "user"])
+        self._glue(["user", "assistant", "user"], thinking=False)
         self.has_system_role = self._accepts(["system", "user", "assistant", "user"])
+        self._takes_later_system = self._accepts(["system", "user", "assistant", "system", "user"])
         thought = f"{THINK_OPEN}\npondering\n{THINK_CLOSE}\n\nanswer"
         earlier = [("user", "one"), ("assistant", thought), ("user", "two")]
-        self.drops_thinking = "pondering" not in self._render(earlier, thinking=True)
-        self._writes_date = "strftime_now" in source
+        kept = "pondering" in self._render(earlier, thinking=True)
+        self.drops_thinking = self._overrides or not kept
 
     @classmethod
     def load(cls, folder: Path, day: datetime.date) -> "ChatTemplate":
@@ -89,7 +97,21 @@ class ChatTemplate:
         return tuple(notes)
 
     def glue(self, roles: Sequence[str], *, thinking: bool = False) -> list[str]:
-        """The text before each message, and last the text that opens the reply."""
+        """The text before each message, and last the text that opens the reply.
+
+        A system message in mid-conversation is given as the user's, if the template has no place
+        for it.
+        """
+        if not self._takes_later_system:
+            roles = [*roles[:1], *("user" if role == "system" else role for role in roles[1:])]
+        if not self._overrides:
+            return self._glue(roles, thinking=thinking)
+        *glue, opening = self._glue(roles, thinking=False)
+        if thinking:  # Left to itself after an override, the model writes an empty thought.
+            opening = f"{opening.partition(THINK_OPEN)[0]}{THINK_OPEN}\n"
+        return [*glue, opening]
+
+    def _glue(self, roles: Sequence[str], *, thinking: bool) -> list[str]:
         messages = [(role, f"@@message-{index}@@") for index, role in enumerate(roles)]
         parts = _PLACEHOLDER.split(self._render(messages, thinking=thinking))
         if parts[1::2] != [str(index) for index in range(len(roles))]:
@@ -105,12 +127,16 @@ class ChatTemplate:
 
     def _accepts(self, roles: Sequence[str]) -> bool:
         try:
-            self.glue(roles)
+            self._glue(roles, thinking=False)
         except EarmarkError:
             return False
         return True
 
     def _render(self, messages: Sequence[tuple[str, str]], *, thinking: bool) -> str:
+        if self._overrides:
+            if not messages or messages[0][0] != "system":
+                messages = [("system", ""), *messages]
+            messages = [("system", messages[0][1] + _OVERRIDE), *messages[1:]]
         try:
             return self._template.render(
                 messages=[{"role": role, "content": content} for role, content in messages],
