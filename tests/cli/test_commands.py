@@ -134,15 +134,21 @@ def test_when_the_hub_refuses_the_default_the_next_model_answers(earmark, monkey
     ModelLibrary(Paths.locate().models).remove("warm")
 
     def add(library, name, **_):
-        if name == "qwen3-1.7b":
+        if name == "smollm3-3b":
             raise HubRefused("The hub refused it.")
         return install_tiny(Paths.locate(), name)
 
     monkeypatch.setattr(ModelLibrary, "add", add)
-    assert earmark.ask("Hello")["model"] == "smollm2-1.7b"
-    assert "1.4 GB" in earmark.err
-    assert "refused it. Taking smollm2-1.7b instead" in earmark.err
-    assert earmark("ask", "Hello", "--model", "qwen3-1.7b") == 1
+    assert earmark.ask("Hello")["model"] == "qwen3-1.7b"
+    assert "6.2 GB" in earmark.err
+    assert "refused it. Taking qwen3-1.7b instead" in earmark.err
+    assert earmark("ask", "Hello", "--model", "smollm3-3b") == 1
+
+
+def test_an_installed_model_answers_and_the_default_is_not_fetched(earmark, monkeypatch):
+    install_tiny(Paths.locate(), "smollm2-360m")
+    monkeypatch.setattr(ModelLibrary, "add", lambda *_, **__: pytest.fail("It downloaded."))
+    assert earmark.ask("Hello")["model"] == "smollm2-360m"
 
 
 def test_models_are_listed_chosen_and_removed(earmark, tiny):
@@ -155,7 +161,7 @@ def test_models_are_listed_chosen_and_removed(earmark, tiny):
     earmark.json("models", "remove", "tiny")
     assert default() == ["other"]
     earmark.json("models", "remove", "other")
-    assert default() == ["qwen3-1.7b"]
+    assert default() == ["smollm3-3b"]
 
 
 def test_doctor_says_why_a_cache_cannot_be_saved(earmark, tiny):

@@ -51,9 +51,12 @@ def test_the_first_start_shows_size_licence_and_fit_and_recommends_one(launch):
     assert user.words().count("Recommended") == 1
 
 
-def test_a_small_computer_is_recommended_a_model_that_fits():
-    best = fit.recommended(2 * GB, refused=())
-    assert best.name != catalog.DEFAULT and fit.fits(best, 2 * GB)
+def test_a_small_computer_is_recommended_a_model_that_fits(launch, monkeypatch):
+    monkeypatch.setattr(models_page, "free_memory", lambda: 2 * GB)
+    user = launch()
+    name = next(iter(user.window.models_page.cards))
+    assert name != catalog.DEFAULT
+    assert all(word in user.words(card(user, name)) for word in ("Recommended", "Fits"))
     assert "Too large" in fit.describe_fit(catalog.find("qwen3-4b"), 2 * GB)
 
 

@@ -2,8 +2,10 @@ from pathlib import Path
 
 import pytest
 
+from earmark.engine.spec import tokens_that_fit
 from earmark.errors import EarmarkError
 from earmark.library import catalog, model_files
+from earmark.library.recommend import recommended
 from earmark.library.sources import Repository, is_valid_name, resolve
 
 CHECKPOINT = ["config.json", "tokenizer.json", "model.safetensors"]
@@ -19,7 +21,7 @@ def test_the_catalogue_holds_the_public_names_once_each():
     assert all(map(is_valid_name, names))
     assert set(names) >= {
         *("smollm2-135m", "smollm2-360m", "smollm2-1.7b"),
-        *("qwen3-0.6b", "qwen3-1.7b", "qwen3-4b", "granite-3.1-2b"),
+        *("qwen3-0.6b", "qwen3-1.7b", "qwen3-4b", "granite-3.1-2b", "smollm3-3b"),
     }
 
 
@@ -29,6 +31,20 @@ def test_the_default_comes_first_and_has_a_successor():
     assert catalog.after(catalog.entries()[-1].name) is None
     assert catalog.after("unknown") is None
     assert catalog.find("unknown") is None
+
+
+@pytest.mark.parametrize(
+    ("free_gb", "refused", "name"),
+    [
+        (5, [], "smollm3-3b"),
+        (5, ["smollm3-3b"], "qwen3-1.7b"),
+        (2.5, [], "qwen3-0.6b"),
+        (1.5, [], "smollm2-360m"),
+        (0, [], "smollm2-135m"),
+    ],
+)
+def test_the_best_model_that_fits_the_memory_is_recommended(free_gb, refused, name):
+    assert recommended(int(free_gb * 10**9), tokens_that_fit, refused).name == name
 
 
 @pytest.mark.parametrize(
@@ -57,7 +73,7 @@ def test_a_folder_gives_a_plain_name(tmp_path, folder, name):
     ("text", "cause"),
     [
         ("", "is not a folder"),
-        ("qwen", "one of qwen3-1.7b"),
+        ("qwen", "one of smollm3-3b"),
         ("./gone/model", "is not a folder"),
         ("~nobody-at-all/model", "is not a folder"),
         ("private/typo", "There is no folder private/typo"),

@@ -6,11 +6,13 @@ from typing import Any
 from earmark.cli.options import Commands, add_command, add_group
 from earmark.cli.terminal import Terminal, table
 from earmark.devices import PROVIDERS
+from earmark.engine.spec import free_memory, tokens_that_fit
 from earmark.errors import EarmarkError
 from earmark.host.model import announce, chosen_model
 from earmark.host.placement import Placement
 from earmark.library import catalog, embedder
 from earmark.library.installed import ModelLibrary
+from earmark.library.recommend import recommended
 from earmark.paths import Paths
 from earmark.progress import format_bytes
 from earmark.settings import DEVICES, change_settings, load_settings
@@ -38,7 +40,8 @@ def register(commands: Commands) -> None:
 def _describe(paths: Paths) -> dict[str, dict[str, Any]]:
     library, settings = ModelLibrary(paths.models), load_settings(paths.settings)
     chosen = None if settings.model else chosen_model(library, settings)
-    default = settings.model or (chosen.name if chosen else catalog.DEFAULT)
+    best = chosen or recommended(free_memory(), tokens_that_fit)
+    default = settings.model or (best and best.name)
     installed = {model.name: model for model in library.installed()}
     listed = {entry.name: entry for entry in catalog.entries()}
     return {

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any
 
-DEFAULT = "qwen3-1.7b"
-CONVERTED_SHARE = 0.6
+DEFAULT = "smollm3-3b"
+CONVERTED_SHARE = 0.55
 """A converted weight takes a byte and a share of a scale, against two or more in a checkpoint."""
 
 
@@ -36,6 +36,11 @@ class Entry:
     def installed_bytes(self) -> int:
         """A ready-made folder is kept as it comes, and a checkpoint is converted."""
         return self.download_bytes if self.folder else int(self.download_bytes * CONVERTED_SHARE)
+
+    @property
+    def disk_bytes(self) -> int:
+        """The most that an install holds: a checkpoint is deleted only once it is converted."""
+        return self.download_bytes + (0 if self.folder else self.installed_bytes)
 
 
 @functools.cache

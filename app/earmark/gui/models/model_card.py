@@ -6,8 +6,8 @@ from functools import partial
 
 from PySide6.QtWidgets import QFrame, QWidget
 
-from earmark.engine.spec import in_pages
-from earmark.gui.models.fit import describe_fit, fits
+from earmark.engine.spec import in_pages, tokens_that_fit
+from earmark.gui.models.fit import describe_fit
 from earmark.gui.state.installs import Install
 from earmark.gui.state.workspace import model_title
 from earmark.gui.widgets.banners import Banner
@@ -23,6 +23,7 @@ from earmark.gui.widgets.controls import (
 )
 from earmark.library import catalog
 from earmark.library.installed import HubRefused, InstalledModel
+from earmark.library.recommend import fits
 from earmark.progress import Progress, format_bytes
 
 
@@ -64,7 +65,7 @@ class ModelCard(QFrame):
         if facts := self._facts():
             words.addWidget(label(facts, "small", wrap=True))
         if entry:
-            suits = fits(entry, offer.free_bytes)
+            suits = fits(entry, offer.free_bytes, tokens_that_fit)
             sign = glyph("check", "accent") if suits else glyph("warning", "warning")
             fit = label(describe_fit(entry, offer.free_bytes), "small", wrap=True)
             words.addLayout(row(sign, fit, gap=5, grow=1))
@@ -94,6 +95,8 @@ class ModelCard(QFrame):
             size, context = f"{format_bytes(installed.size_bytes)} on disk", installed.context
         elif entry:
             size, context = f"{format_bytes(entry.download_bytes)} download", entry.context
+            if entry.disk_bytes > entry.download_bytes:
+                size += f" · {format_bytes(entry.disk_bytes)} of disk while it installs"
         else:
             return ""
         licence = [f"{entry.licence} licence"] if entry else []

@@ -7,10 +7,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
 
-from earmark.engine.spec import free_memory
+from earmark.engine.spec import free_memory, tokens_that_fit
 from earmark.errors import EarmarkError
 from earmark.gui.models.device_list import DeviceList
-from earmark.gui.models.fit import recommended
 from earmark.gui.models.model_card import CardActions, ModelCard, Offer
 from earmark.gui.models.search_model import SearchModel
 from earmark.gui.state.installs import Installs
@@ -28,6 +27,7 @@ from earmark.gui.widgets.controls import (
 )
 from earmark.gui.widgets.dialogs import confirm, file_dialog
 from earmark.library import catalog
+from earmark.library.recommend import recommended
 
 
 class ModelsPage(Scroller):
@@ -85,7 +85,8 @@ class ModelsPage(Scroller):
         default = self._workspace.model_name()
         library, installs = self._workspace.library, self.installs.by_name
         installed = {model.name: model for model in library.installed()}
-        damaged, best = library.damaged(), recommended(self._free_bytes, self.installs.refused)
+        damaged = library.damaged()
+        best = recommended(self._free_bytes, tokens_that_fit, self.installs.refused)
         self._title.setText("Models" if installed else "Welcome to Earmark")
         self._words.setText(
             ("" if installed else "To begin, install a model. ")
