@@ -13,7 +13,6 @@ from earmark.documents.source import (
     PROTECTED,
     TOO_MUCH_TEXT,
     Content,
-    Locked,
     RawFile,
     Unreadable,
 )
@@ -60,7 +59,7 @@ def read(source: RawFile) -> Content:
     if not source.data:
         raise Unreadable("The file is empty: check that it was saved or downloaded in full.")
     try:
-        content = _reader(_identify(source))(source)
+        content = _reader(_identify(source))(replace(source, read_any=read))
     except Unreadable:
         raise
     except MemoryError as error:
@@ -77,16 +76,6 @@ def read(source: RawFile) -> Content:
         raise Unreadable(_why_no_text(content))
     warnings, unread = (tuple(map(one_line, said)) for said in (content.warnings, content.unread))
     return Content(content.pages, warnings, unread)
-
-
-def read_inner(outer: RawFile, data: bytes, suffix: str) -> Content:
-    """Reads a file that came inside another."""
-    if outer.depth >= limits.ATTACHMENT_DEPTH:
-        raise Unreadable("It is nested too deeply: save it as a file of its own.")
-    try:
-        return read(replace(outer, data=data, suffix=suffix.lower(), depth=outer.depth + 1))
-    except Locked as error:
-        raise Unreadable("It is locked: save it as a file, and add that.") from error
 
 
 def _why_no_text(content: Content) -> str:

@@ -1,7 +1,7 @@
 """What every reader takes, gives back and raises."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from earmark.documents import limits
 from earmark.documents.document import Page
@@ -30,6 +30,15 @@ class Locked(Unreadable):
 
 
 @dataclass(frozen=True)
+class Content:
+    """The part of a `Document` that comes from the bytes alone."""
+
+    pages: tuple[Page, ...]
+    warnings: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class RawFile:
     """The bytes of a file or an attachment."""
 
@@ -39,16 +48,20 @@ class RawFile:
     password: str | None = None
     on_page: Callable[[int, int], None] = lambda done, total: None
     depth: int = 0
-    """How many messages it is wrapped in."""
+    """How many files it is wrapped in."""
+    read_any: Callable[["RawFile"], Content] | None = field(default=None, repr=False)
+    """Reads a file of any format. `formats.read` sets it, so that no reader imports `formats`."""
 
-
-@dataclass(frozen=True)
-class Content:
-    """The part of a `Document` that comes from the bytes alone."""
-
-    pages: tuple[Page, ...]
-    warnings: tuple[str, ...] = ()
-    unread: tuple[str, ...] = ()
+    def read_inner(self, data: bytes, suffix: str) -> Content:
+        """Reads a file that came inside this one."""
+        assert self.read_any, "a reader is called through formats.read"
+        if self.depth >= limits.ATTACHMENT_DEPTH:
+            raise Unreadable("It is nested too deeply: save it as a file of its own.")
+        inner = replace(self, data=data, suffix=suffix.lower(), depth=self.depth + 1)
+        try:
+            return self.read_any(inner)
+        except Locked as error:
+            raise Unreadable("It is locked: save it as a file, and add that.") from error
 
 
 def check_page_count(count: int) -> None:

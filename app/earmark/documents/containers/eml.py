@@ -10,7 +10,6 @@ from email.message import EmailMessage
 from pathlib import PurePosixPath
 from typing import cast
 
-from earmark.documents import formats
 from earmark.documents.source import Content, RawFile, Unreadable, skipped_pictures
 from earmark.documents.structure.pages import Block, blocks_of, build_page, one_line
 from earmark.documents.text import html, plain
@@ -101,7 +100,7 @@ class _Walk:
     def _attachment(self, name: str, data: bytes) -> Iterator[Block]:
         place = f"attachment {name}"
         try:
-            content = formats.read_inner(self._source, data, PurePosixPath(name).suffix)
+            content = self._source.read_inner(data, PurePosixPath(name).suffix)
         except Unreadable as error:
             self._unread.append(f"{place} ({error.as_phrase()})")
             yield Block(f"Attachment: {name} (not read)", place, gap="\n\n")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from earmark.documents import formats
 from earmark.documents.office.docx_styles import Styles
 from earmark.documents.office.drawings import graphic_blocks
 from earmark.documents.office.package import (
@@ -145,7 +144,7 @@ class _Walk:
         """A whole file, mostly HTML, that Word would merge in when it opens the document."""
         try:
             data = self._package.read(self._links[attribute(reference, "id")].part)
-            content = formats.read_inner(self._source, data, "")
+            content = self._source.read_inner(data, "")
         except Unreadable as error:
             self._unread.append(f"an inserted file ({error.as_phrase()})")
             return []
