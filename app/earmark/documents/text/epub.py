@@ -12,13 +12,13 @@ def read(source: RawFile) -> Content:
     package = Package(source.data)
     container = package.xml("META-INF/container.xml")
     part = attribute(next(descendants(container, "rootfile"), None), "full-path")
-    package = package.xml(part)
-    files = {item.get("id"): item.get("href", "") for item in descendants(package, "item")}
-    keys = (entry.get("idref", "") for entry in descendants(package, "itemref"))
+    contents = package.xml(part)
+    files = {item.get("id"): item.get("href", "") for item in descendants(contents, "item")}
+    keys = (entry.get("idref", "") for entry in descendants(contents, "itemref"))
     # Books without copy protection list their fonts here too.
     listing = package.xml(_ENCRYPTION) if _ENCRYPTION in package else None
     encrypted = {resolve("", entry.get("URI")) for entry in descendants(listing, "CipherReference")}
-    blocks = [Block(entry.text or "") for entry in descendants(package, "title", "creator")]
+    blocks = [Block(entry.text or "") for entry in descendants(contents, "title", "creator")]
     walk, unread = html.Walk(), []
     for key in keys:
         name = resolve(part, files.get(key, key))
