@@ -16,8 +16,11 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
+from earmark import graph_names
+from earmark.engine import kernels
 from earmark.engine.runtime import OnnxRuntime
 from earmark.engine.sampling import Floats
+from earmark.library.rewrite.prepare import prepare
 from earmark.paths import write_atomically
 
 _SLICE, _KEPT_SLICE = 256, 64
@@ -69,7 +72,11 @@ def _save(path: Path, **arrays: Any) -> None:
 
 def measure(folder: Path, references: list[Path]) -> None:
     """The mean KL divergence from each reference, and how often the top token is the same."""
-    runtime = OnnxRuntime(folder, None, prepared=True)
+    if not graph_names.is_current(folder):
+        prepare(folder)
+    choice = kernels.for_model(folder)
+    print(choice.reason)
+    runtime = OnnxRuntime(folder, None, prepared=True, kernels=choice.used)
     for path in references:
         with np.load(path) as reference:
             tokens, expected = reference["tokens"].tolist(), reference["logits"]

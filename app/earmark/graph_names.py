@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-VERSION = 2
-"""Raised whenever the prepared graph changes, so that installed models are prepared again."""
+VERSION = 3
+"""Raised whenever a prepared graph changes, so that installed models are prepared again."""
 
 FLAG = "kv_transfer"
 """Input, bool [1]. While true, an append moves cache entries and does not run the model."""
@@ -19,6 +19,8 @@ FIRST_KEPT = "first_kept"
 """Input, int64 [1]: minus the number of last positions to compute logits for."""
 KEPT_LOGITS = "kept_logits"
 """Output, [1, positions, vocabulary]: those logits. The usual output has only the last."""
+SCALE_BYTES = 4
+"""In the kernels' cache, a head's entry for a token is its int8 codes and then a float32 scale."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Form:
     record: str
 
 
+KERNELS = Form("kernels.onnx", "kernels.json")
+"""On Earmark's own operators. The other two are on the runtime's."""
 FULL = Form("transfer.onnx", "transfer.json")
 COMPACT = Form("compact.onnx", "compact.json")
 """Its cache is int8."""

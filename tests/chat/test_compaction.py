@@ -3,6 +3,7 @@
 import pytest
 from tests.scripted import LocalEngine, install_tiny
 
+from earmark import graph_names
 from earmark.chat.controller import Controller
 from earmark.engine import loading, spec
 from earmark.host import compaction
@@ -16,6 +17,7 @@ from earmark.storage.store import Store
 @pytest.fixture
 def ask(monkeypatch, tmp_path):
     """Asks about a document of some length, with memory for 512 tokens of the full cache."""
+    monkeypatch.setenv("EARMARK_KERNELS", "off")
     paths = Paths.locate()
     size = spec.Spec.read(install_tiny(paths).folder).bytes_per_token
     monkeypatch.setattr(spec, "tokens_that_fit", lambda _, each: 512 if each >= size else 2048)
@@ -53,3 +55,13 @@ def test_it_is_chosen_where_only_it_has_room(ask):
 def test_the_setting_overrules_the_choice(ask):
     assert ask(900, compact_cache="never")[:2] == ("passages", False)
     assert ask(50, compact_cache="always")[2].engine.loaded.context == 2048
+
+
+@pytest.mark.parametrize("setting", ["auto", "always", "never"])
+def test_on_the_kernels_the_setting_is_accepted_and_changes_nothing(ask, monkeypatch, setting):
+    monkeypatch.delenv("EARMARK_KERNELS")
+    read, told, model = ask(900, compact_cache=setting)
+    loaded = model.engine.loaded
+    assert (read, told, loaded.context, loaded.notices) == ("whole", False, 2048, ())
+    assert loaded.kernels
+    assert not (Paths.locate().models / "tiny" / graph_names.COMPACT.record).exists()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tests import tiny
 
+from earmark.engine.kernels import for_computer
 from earmark.engine.runtime import OnnxRuntime
 from earmark.library.convert.checkpoint import convert
 from earmark.library.rewrite.compact import prepare_compact
@@ -22,6 +23,15 @@ def exact_tiny():
     folder = Path(_FOLDER.name) / "exact"
     folder.mkdir()
     convert(tiny.write_checkpoint(Path(_FOLDER.name) / "checkpoint"), folder, precision="fp32")
+    prepare(folder)
+    return folder
+
+
+@functools.cache
+def int8_tiny():
+    """For the kernels, which take only quantised weights."""
+    folder = Path(_FOLDER.name) / "int8"
+    convert(tiny.write_checkpoint(Path(_FOLDER.name) / "checkpoint"), folder)
     prepare(folder)
     return folder
 
@@ -46,9 +56,10 @@ def official_build(checkpoint, out, precision="fp32", *options):
 class Watched(OnnxRuntime):
     """Keeps each set of logits that was sampled from, with the tokens that it should follow."""
 
-    def __init__(self, folder, *, prepared=True, compact=False, target=None):
-        super().__init__(folder, 1, prepared=prepared, compact=compact, target=target)
-        self.seen, self.drafted = [], 0
+    def __init__(self, folder, *, prepared=True, compact=False, kernels=False, target=None):
+        used = _instruction_set() if kernels else None
+        super().__init__(folder, 1, prepared=prepared, compact=compact, kernels=used, target=target)
+        self.folder, self.seen, self.drafted = folder, [], 0
 
     def check(self, tokens):
         self.drafted += len(tokens) - 1
@@ -59,14 +70,21 @@ class Watched(OnnxRuntime):
         return self.seen[-1]
 
 
+def _instruction_set():
+    choice = for_computer()
+    assert choice.used, choice.reason
+    return choice.used
+
+
 @functools.cache
-def _plain(folder, compact):
-    return OnnxRuntime(folder, 1, prepared=compact, compact=compact)
+def _plain(folder, compact, kernels):
+    used = _instruction_set() if kernels else None
+    return OnnxRuntime(folder, 1, prepared=compact or kernels, compact=compact, kernels=used)
 
 
-def fresh_logits(folder, tokens, *, compact=False):
-    """One pass through the original graph, or the compact one, on a new generator."""
-    runtime = _plain(folder, compact)
+def fresh_logits(folder, tokens, *, compact=False, kernels=False):
+    """One pass on a new generator: through the original graph, unless another is asked for."""
+    runtime = _plain(folder, compact, kernels)
     runtime.start(len(tokens) + 1)
     runtime.append(tokens)
     return runtime.logits()

@@ -48,7 +48,8 @@ def test_two_processes_share_one_store_and_a_third_restores_from_it(launch):
     assert (reading.restored, reading.computed) == (699, 1)
 
 
-def test_a_prepared_graph_that_does_not_load_is_named_and_done_without(launch):
+def test_a_prepared_graph_that_does_not_load_is_named_and_done_without(launch, monkeypatch):
+    monkeypatch.setenv("EARMARK_KERNELS", "off")
     expected = answer(launch)[2]
     (launch.folder / graph_names.FULL.graph).write_bytes(b"junk")
     loaded, reading, words = answer(launch)

@@ -7,7 +7,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from tests.engine.real import Watched, compact_tiny, exact_tiny, fresh_logits
+from tests.engine.real import Watched, compact_tiny, exact_tiny, fresh_logits, int8_tiny
 from tests.library.real import smollm2
 from tests.scripted import LocalEngine, install_tiny
 
@@ -51,7 +51,8 @@ class CheckedEngine(LocalEngine):
         seen = self.runtime.seen[: len(spoken) + 1]
         for index in {0, len(seen) - 1} if seen else ():
             tokens = [*job.tokens, *spoken[:index]]
-            fresh = fresh_logits(exact_tiny(), tokens, compact=self.runtime.spec.compact)
+            folder, spec = self.runtime.folder, self.runtime.spec
+            fresh = fresh_logits(folder, tokens, compact=spec.compact, kernels=spec.kernels)
             self.user.errors.append(np.abs(seen[index] - fresh).max())
 
 
@@ -164,6 +165,21 @@ def test_logits_match_with_the_compact_cache(seed, monkeypatch):
     assert min(user.totals["restored"], user.totals["reused"]) > 1000
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_on_the_kernels_logits_are_identical_whatever_happens(seed, monkeypatch):
+    monkeypatch.setattr(drafting, "LEAST_MATCH", 1 + seed % 2)
+    runtimes = []
+
+    def start(_):
+        runtimes.append(Watched(int8_tiny(), kernels=True))
+        return runtimes[-1]
+
+    user = RandomUser(seed, start).act(CHATTING + UPSETS, 140)
+    assert max(user.errors) == 0
+    assert min(user.totals["restored"], user.totals["reused"]) > 1000
+    assert sum(runtime.drafted for runtime in runtimes) > 0
+
+
 def test_logits_match_when_old_turns_are_dropped():
     user = RandomUser(0).act(["ask"] * 5 + ["idle", "restart", "stop"], 40)
     assert max(user.errors) < 1e-3
@@ -175,19 +191,21 @@ def test_the_property_fails_without_the_pending_token_fix():
     assert max(user.errors) > 0.1
 
 
-@pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="measured on x86")
-@pytest.mark.parametrize("compact", [False, True])
-def test_on_real_int8_weights_reuse_is_exact_to_the_bit(tmp_path, compact):
+@pytest.mark.parametrize("form", ["kernels", "full", "compact"])
+def test_on_real_int8_weights_reuse_is_exact_to_the_bit(tmp_path, form):
+    kernels, compact = form == "kernels", form == "compact"
+    if not kernels and platform.machine().lower() not in ("x86_64", "amd64"):
+        pytest.skip("the runtime's own operators were measured only on x86")
     model = smollm2()
     if compact:
         prepare_compact(model.folder)
     launch = Launch(model.folder, model.fingerprint, 1024, blocks=tmp_path / "blocks")
-    runtime = Watched(model.folder, compact=compact)
+    runtime = Watched(model.folder, compact=compact, kernels=kernels)
 
     def reply(engine, tokens):
         runtime.seen.clear()
         events = list(engine.run(Generation(tokens, 0, Sampling(max_tokens=6)), lambda: False))
-        fresh = fresh_logits(model.folder, tokens, compact=compact)
+        fresh = fresh_logits(model.folder, tokens, compact=compact, kernels=kernels)
         assert np.array_equal(runtime.seen[0], fresh)
         spoken = [
             token for event in events if isinstance(event, Generated) for token in event.tokens

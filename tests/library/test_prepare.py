@@ -32,6 +32,7 @@ def test_an_official_build_saves_and_restores(tmp_path, family, precision, toler
         checkpoint, tmp_path / "out", precision, f"prune_lm_head={family == 'llama'}"
     )
     assert graph_names.obstacle(folder) is None
+    assert "ready-made" in graph_names.obstacle(folder, graph_names.KERNELS)
     launch = Launch(folder, family, blocks=tmp_path / "blocks")
     first = LocalEngine(Watched(folder), launch)
     predict(first, TOKENS)

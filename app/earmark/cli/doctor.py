@@ -12,7 +12,8 @@ import psutil
 from earmark import graph_names
 from earmark.cli.options import Commands, add_command
 from earmark.cli.terminal import Terminal, table
-from earmark.engine.spec import Spec, free_memory, in_pages, tokens_that_fit
+from earmark.engine import kernels
+from earmark.engine.spec import Spec, free_memory, in_pages
 from earmark.engine.trials import download_providers
 from earmark.errors import EarmarkError
 from earmark.host.model import chosen_model
@@ -47,17 +48,18 @@ def _doctor(args: argparse.Namespace, terminal: Terminal) -> None:
     versions = {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES}
     folders = {name: str(folder) for name, folder in dataclasses.asdict(paths).items()}
     memory = {"total_bytes": psutil.virtual_memory().total, "free_bytes": free_memory()}
-    devices = _devices(args, paths, terminal)
+    devices, model = _devices(args, paths, terminal)
+    choice = _kernels(model)
     search = "by words and meaning" if embedder.is_installed(paths.models) else "by words alone"
-    models = [_model(model) for model in ModelLibrary(paths.models).installed()]
+    models = [_model(each) for each in ModelLibrary(paths.models).installed()]
     sections: dict[str, Sequence[tuple[str, ...]]] = {
         "Versions": [(name, version or "not installed") for name, version in versions.items()],
         "Folders": list(folders.items()),
         "Memory": [(key.removesuffix("_bytes"), format_bytes(n)) for key, n in memory.items()],
         "Search": [(search,)],
         "Devices": [(device["name"], _status(device), device["reason"]) for device in devices],
-        "Models": [(model["name"], model["reason"]) for model in models]
-        or [("none installed", "")],
+        "Kernels": [(choice.reason,)],
+        "Models": [(each["name"], each["reason"]) for each in models] or [("none installed", "")],
     }
     terminal.result(
         {
@@ -66,6 +68,7 @@ def _doctor(args: argparse.Namespace, terminal: Terminal) -> None:
             "memory": memory,
             "search": search,
             "devices": devices,
+            "kernels": {"used": choice.used, "reason": choice.reason},
             "models": models,
         },
         "\n\n".join(
@@ -81,7 +84,10 @@ def _version(package: str) -> str | None:
         return None
 
 
-def _devices(args: argparse.Namespace, paths: Paths, terminal: Terminal) -> list[dict[str, Any]]:
+def _devices(
+    args: argparse.Namespace, paths: Paths, terminal: Terminal
+) -> tuple[list[dict[str, Any]], InstalledModel | None]:
+    """A verdict on each device, and the model that they were tried with."""
     settings = load_settings(paths.settings).overridden(model=args.model)
     library, placement = ModelLibrary(paths.models), Placement(paths.probes)
 
@@ -109,7 +115,23 @@ def _devices(args: argparse.Namespace, paths: Paths, terminal: Terminal) -> list
             "reason": verdict.reason,
         }
         for verdict in placement.verdicts(builds, waiting)
-    ]
+    ], model
+
+
+def _kernels(model: InstalledModel | None) -> kernels.Choice:
+    """Whether the model runs on them when it is on the CPU. With no model, whether they load."""
+    try:
+        if not model:
+            return kernels.for_computer()
+        if model.variant != "cpu":
+            return kernels.unused(f"the model is built for {model.variant}")
+        if not graph_names.is_current(model.folder):  # an earlier release installed it
+            from earmark.library.rewrite.prepare import prepare  # slow to import
+
+            prepare(model.folder)
+        return kernels.for_model(model.folder)
+    except EarmarkError as error:
+        return kernels.Choice(None, str(error))
 
 
 def _status(device: dict[str, Any]) -> str:
@@ -117,18 +139,23 @@ def _status(device: dict[str, Any]) -> str:
 
 
 def _model(model: InstalledModel) -> dict[str, Any]:
+    choice = _kernels(model)
+    found: dict[str, Any] = {
+        "name": model.name,
+        "kernels": {"used": choice.used, "reason": choice.reason},
+    }
     try:
-        spec = Spec.read(model.folder)
+        spec = dataclasses.replace(Spec.read(model.folder), kernels=bool(choice.used))
     except EarmarkError as error:
-        return {"name": model.name, "context": 0, "saved_cache": False, "reason": str(error)}
-    fitting = tokens_that_fit(free_memory() - model.size_bytes, spec.bytes_per_token)
-    context = min(spec.context, fitting)
-    on_cpu = model.variant == "cpu"
-    obstacle = None if on_cpu else f"it is built for {model.variant}"
-    if on_cpu and graph_names.is_current(model.folder):  # or it is prepared when it is next loaded
-        obstacle = graph_names.obstacle(model.folder)
+        return found | {"context": 0, "saved_cache": False, "reason": str(error)}
+    context = min(spec.context, spec.tokens_in(free_memory() - model.size_bytes))
+    obstacle = None if choice.used else graph_names.obstacle(model.folder)
+    if model.variant != "cpu":
+        obstacle = f"it is built for {model.variant}"
     saving = (
         f"Its cache cannot be saved, because {obstacle}." if obstacle else "Its cache is saved."
     )
     reason = f"Holds {in_pages(context)} here ({context:,} tokens). {saving}"
-    return {"name": model.name, "context": context, "saved_cache": not obstacle, "reason": reason}
+    if unfit := model.variant == "cpu" and graph_names.obstacle(model.folder, graph_names.KERNELS):
+        reason += f" Earmark's kernels cannot run it, because {unfit}."
+    return found | {"context": context, "saved_cache": not obstacle, "reason": reason}

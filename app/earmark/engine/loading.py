@@ -1,13 +1,14 @@
 """Loads a model, and proves that its shortcuts change nothing before relying on them."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import xxhash
 
 from earmark import graph_names
-from earmark.engine import processor
+from earmark.engine import kernels, processor
 from earmark.engine.block_io import BlockIO
 from earmark.engine.blocks import BlockStore
 from earmark.engine.messages import Launch, Loaded
@@ -25,42 +26,77 @@ _MOST_DIFFERENCE = 0.2  # loose: some processors round a lone token differently 
 
 def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
     tokenizer = Tokenizer(launch.folder)
-    runtime, obstacle = _open(launch)
+    runtime, choice = _open_on_kernels(launch)
+    obstacle = None
+    if not runtime:
+        runtime, obstacle = _open(launch)
     runtime.drafts = runtime.drafts and launch.drafting
-    context, notices = fit_context(runtime.spec, launch.context)
-    block_io, compact = None, runtime.spec.compact
-    if launch.compact and not compact:
-        notices.append(f"The compact cache cannot be used, because {obstacle}.")
+    spec, notices = runtime.spec, [choice.reason] if choice.surprising else []
+    # The kernels read the weights in the mapped file, whose pages the system counts as free.
+    mapped = _weights_bytes(launch.folder) if spec.kernels else 0
+    context, limits = fit_context(spec, launch.context, mapped)
+    notices += limits
+    if launch.compact and not spec.compact and not spec.kernels:
+        why = obstacle or graph_names.obstacle(launch.folder, graph_names.COMPACT)
+        notices.append(f"The compact cache cannot be used, because {why}.")
+    block_io = None
     if launch.blocks and obstacle:
         notices.append(
             f"This model's cache cannot be saved, because {obstacle}. "
             "Documents are read again at each launch."
         )
     elif launch.blocks:
-        # Another graph, release of the runtime or processor may round differently.
-        model = f"{launch.fingerprint} {graph_names.VERSION} {onnxruntime.__version__}"
-        model += f" {processor.features()}"
-        if compact:  # scales that were found on another processor may differ in the last bit
-            graph = (launch.folder / graph_names.COMPACT.graph).read_bytes()
-            model += f" int8 {xxhash.xxh3_128_hexdigest(graph)}"
-        block_io = BlockIO(BlockStore(launch.blocks, launch.blocks_limit), model, runtime.spec)
+        store = BlockStore(launch.blocks, launch.blocks_limit)
+        block_io = BlockIO(store, _rounding_identity(launch, spec, choice), spec)
     device = launch.target.device.provider if launch.target else "cpu"
-    most, free = min(launch.context or runtime.spec.context, runtime.spec.context), free_memory()
-    full, small = (
-        min(most, replace(runtime.spec, compact=c).tokens_in(free)) for c in (False, True)
-    )
-    contexts = (0, 0) if obstacle else (full, small)
-    loaded = Loaded(context, device, tokenizer.fingerprint, tuple(notices), contexts)
+    most, free = min(launch.context or spec.context, spec.context), free_memory()
+    full, small = (min(most, replace(spec, compact=c).tokens_in(free)) for c in (False, True))
+    contexts = (0, 0) if obstacle or spec.kernels else (full, small)
+    loaded = Loaded(context, device, tokenizer.fingerprint, tuple(notices), contexts, choice.used)
     return Session(runtime, tokenizer, context, block_io), tokenizer, loaded
 
 
+def _rounding_identity(launch: Launch, spec: Spec, choice: kernels.Choice) -> str:
+    """All that a cache entry depends on besides the tokens. Saved blocks are keyed by it."""
+    parts = [launch.fingerprint, str(graph_names.VERSION), onnxruntime.__version__]
+    parts += [processor.features(), choice.identity]
+    if spec.compact:  # scales that were found on another processor may differ in the last bit
+        graph = (launch.folder / graph_names.COMPACT.graph).read_bytes()
+        parts.append(xxhash.xxh3_128_hexdigest(graph))
+    return " | ".join(parts)
+
+
+def _weights_bytes(folder: Path) -> int:
+    """A converted model has one weights file, which is its largest."""
+    return max(file.stat().st_size for file in folder.iterdir())
+
+
+def _open_on_kernels(launch: Launch) -> tuple[Runtime | None, kernels.Choice]:
+    if launch.target:
+        return None, kernels.unused(f"the model runs through {launch.target.device}")
+    choice = kernels.for_model(launch.folder)
+    if not choice.used:
+        return None, choice
+    try:
+        runtime = OnnxRuntime(launch.folder, launch.threads, prepared=True, kernels=choice.used)
+        # The graph and the operators are Earmark's own, so one pass will do in place of `prove`.
+        runtime.start(2)
+        runtime.append([0])
+    except (RuntimeError, OSError, EarmarkError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        return None, kernels.unused(f"their graph does not run ({cause})", surprising=True)
+    return runtime, choice
+
+
 def _open(launch: Launch) -> tuple[Runtime, str | None]:
+    """The model on the runtime's own operators, and why its cache cannot be saved."""
     if target := launch.target:  # its probe has settled what works
         on_device = OnnxRuntime(launch.folder, launch.threads, prepared=False, target=target)
         return on_device, f"it runs through {target.device}"
+    can_compact = launch.compact and not graph_names.obstacle(launch.folder, graph_names.COMPACT)
 
     def proven(*, prepared: bool) -> Runtime:
-        compact = prepared and launch.compact
+        compact = prepared and can_compact
         runtime = OnnxRuntime(launch.folder, launch.threads, prepared=prepared, compact=compact)
         prove(runtime)
         return runtime
@@ -113,13 +149,13 @@ def prove(runtime: Runtime) -> None:
         runtime.transfers = np.allclose(finish(), expected, atol=1e-3)
 
 
-def fit_context(spec: Spec, wanted: int | None) -> tuple[int, list[str]]:
+def fit_context(spec: Spec, wanted: int | None, reserved_bytes: int = 0) -> tuple[int, list[str]]:
     """The most tokens to hold, and why if that is fewer than expected."""
     notices = []
     context = min(wanted or spec.context, spec.context)
     if wanted and wanted > context:
         notices.append(f"This model holds {context:,} tokens, fewer than the {wanted:,} asked for.")
-    fitting = spec.tokens_in(free_memory())
+    fitting = spec.tokens_in(free_memory() - reserved_bytes)
     if fitting < min(context, _LEAST_CONTEXT):
         raise EarmarkError(
             "There is too little free memory for this model. "

@@ -73,6 +73,8 @@ class Loaded:
     notices: tuple[str, ...] = ()
     contexts: tuple[int, int] = (0, 0)
     """What it would hold with the full cache and with the compact one, where it has the choice."""
+    kernels: str | None = None
+    """The instruction set of Earmark's kernels, where the model runs on them."""
 
 
 @dataclass(frozen=True)

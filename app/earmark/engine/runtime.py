@@ -1,5 +1,6 @@
 """The one live generator of ONNX Runtime GenAI, and the ways around its traps."""
 
+import contextlib
 import ctypes
 import json
 import os
@@ -14,6 +15,7 @@ import onnxruntime_genai as og
 
 from earmark import graph_names
 from earmark.devices import PROVIDERS, Device
+from earmark.engine import kernels as own_kernels
 from earmark.engine.messages import Ability, Target
 from earmark.engine.plugins import library_of
 from earmark.engine.processor import cores
@@ -21,9 +23,15 @@ from earmark.engine.protocol import Entries
 from earmark.engine.sampling import Floats
 from earmark.engine.spec import Spec
 
+_KERNEL_POSITIONS = 32
+"""The kernels' cache holds a multiple of this many tokens."""
+
 
 class OnnxRuntime:
-    """A `Runtime`. `prepared` picks the graph whose cache can be copied, which is for the CPU."""
+    """A `Runtime`. `prepared` picks a graph whose cache can be copied, which is for the CPU.
+
+    With `kernels`, the name of an instruction set, that is the graph on Earmark's own operators.
+    """
 
     def __init__(
         self,
@@ -32,10 +40,16 @@ class OnnxRuntime:
         *,
         prepared: bool,
         compact: bool = False,
+        kernels: str | None = None,
         target: Target | None = None,
     ) -> None:
         ability = target.ability if target else Ability()
-        self.spec = replace(Spec.read(folder), slice_limit=ability.longest_slice, compact=compact)
+        self.spec = replace(
+            Spec.read(folder),
+            slice_limit=ability.longest_slice,
+            compact=compact,
+            kernels=bool(kernels),
+        )
         self.appends = ability.mode != "fresh"
         self.rewinds = self.spec.rewinds and ability.mode == "rewind"
         self.transfers = self.drafts = self._prepared = prepared
@@ -43,7 +57,8 @@ class OnnxRuntime:
         if prepared:
             # Threads then take work in small lots. By default one can be left with every KV head.
             decoder["session_options"]["session.dynamic_block_base"] = "4"
-            decoder["filename"] = (graph_names.COMPACT if compact else graph_names.FULL).graph
+            form = graph_names.COMPACT if compact else graph_names.FULL
+            decoder["filename"] = (graph_names.KERNELS if kernels else form).graph
         elif target and target.graph:
             decoder["filename"] = target.graph
         overlay: dict[str, Any] = {"decoder": decoder}
@@ -53,8 +68,20 @@ class OnnxRuntime:
             overlay["pad_token_id"] = -1
         # The tiled kernel's rounding depends on where a slice starts, and it is no faster here.
         os.environ["ORT_GQA_DISABLE_FLASH_ATTENTION"] = "1"
-        if sys.platform == "win32" and not str(folder).isascii():
-            os.chdir(folder)  # the runtime has failed to open such a path there
+        folder = folder.absolute()
+        working: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
+        if kernels:
+            # The runtime takes a library only from the model's folder or from the working folder.
+            beside_model = _trips_windows(folder) or _trips_windows(own_kernels.LIBRARY)
+            library = own_kernels.copy_into(folder) if beside_model else own_kernels.LIBRARY
+            own_kernels.select(library, kernels)
+            named = library.name if beside_model else str(library)
+            decoder["session_options"]["custom_ops_library"] = named
+            decoder["head_size"] = self.spec.entry_width  # the generator allocates by it
+            overlay["context_length"] = self._rounded(self.spec.context)
+            working = contextlib.chdir(library.parent)
+        if _trips_windows(folder):
+            os.chdir(folder)
             folder = Path()
         config = og.Config(str(folder))
         # Some GPU builds name no provider, and as shipped would run on the CPU unnoticed.
@@ -64,7 +91,8 @@ class OnnxRuntime:
         if target:
             _select(config, target.device, as_shipped)
         config.overlay(json.dumps({"model": overlay}))
-        self._model = og.Model(config)
+        with working:
+            self._model = og.Model(config)
         self._generator: Any = None
         # The generator does not copy its extra inputs, so these are changed between calls.
         self._flag = np.zeros(1, np.bool_)
@@ -78,7 +106,7 @@ class OnnxRuntime:
         self._generator = None  # free the old cache before the new one is allocated
         _return_freed_memory()
         params = og.GeneratorParams(self._model)
-        params.set_search_options(max_length=capacity, do_sample=False)
+        params.set_search_options(max_length=self._rounded(capacity), do_sample=False)
         self._generator = og.Generator(self._model, params)
         if self._prepared:
             self._generator.set_model_input(graph_names.FLAG, self._flag)
@@ -130,12 +158,20 @@ class OnnxRuntime:
         self._incoming[:, :, :, : len(tokens)] = entries
         self._transfer(tokens, 0, 0)
 
+    def _rounded(self, tokens: int) -> int:
+        return tokens + (-tokens % _KERNEL_POSITIONS if self.spec.kernels else 0)
+
     def _transfer(self, tokens: Sequence[int], start: int, end: int) -> None:
         self._flag[0], self._span[:] = True, (start, end)
         try:
             self.append(tokens)
         finally:
             self._flag[0] = False
+
+
+def _trips_windows(path: Path) -> bool:
+    """On Windows the runtime has failed to open paths that are not ASCII."""
+    return sys.platform == "win32" and not str(path).isascii()
 
 
 def _select(config: Any, device: Device, as_shipped: bool) -> None:

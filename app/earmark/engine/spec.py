@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 
+from earmark import graph_names
 from earmark.errors import EarmarkError
 
 TOKENS_PER_PAGE = 650
@@ -31,6 +32,8 @@ class Spec:
     names_provider: bool = False
     slice_limit: int | None = None
     compact: bool = False
+    kernels: bool = False
+    """Whether it runs on Earmark's kernels, whose cache is always int8."""
 
     @classmethod
     def read(cls, folder: Path) -> "Spec":
@@ -61,11 +64,17 @@ class Spec:
 
     @property
     def entry_type(self) -> str:
-        return "int8" if self.compact else "float32"
+        return "int8" if self.compact or self.kernels else "float32"
+
+    @property
+    def entry_width(self) -> int:
+        """How many elements one head's key, or value, has in the cache."""
+        return self.head_size + (graph_names.SCALE_BYTES if self.kernels else 0)
 
     @property
     def bytes_per_token(self) -> int:
-        return 2 * self.layers * self.heads * self.head_size * (1 if self.compact else 4)
+        element = 4 if self.entry_type == "float32" else 1
+        return 2 * self.layers * self.heads * self.entry_width * element
 
     def tokens_in(self, free_bytes: int) -> int:
         """A compact cache also needs room to slice and widen one layer."""
@@ -78,11 +87,13 @@ class Spec:
         return next((n for n in (256, 128, 64, 32) if n * self.bytes_per_token <= _BLOCK_BYTES), 16)
 
     def longest_slice(self, capacity: int) -> int:
-        """Attention scores each token of a slice against every position, for every head."""
+        """The runtime's attention holds a score for each token of a slice, position and head."""
+        if self.kernels:
+            return capacity
         return min(_SCORE_BYTES // (self.query_heads * capacity * 4), self.slice_limit or capacity)
 
     def block_shape(self, tokens: int) -> tuple[int, ...]:
-        return (2 * self.layers, 1, self.heads, tokens, self.head_size)
+        return (2 * self.layers, 1, self.heads, tokens, self.entry_width)
 
 
 def tokens_that_fit(free_bytes: int, bytes_per_token: int) -> int:

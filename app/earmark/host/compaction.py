@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from earmark import graph_names
+from earmark.engine import kernels
 from earmark.engine.messages import Stop
 from earmark.errors import EarmarkError, ticker
 from earmark.processes import call_in_child
@@ -16,6 +17,8 @@ _SECONDS = 3600
 
 def prepare(folder: Path, stop: Stop) -> str | None:
     """Why the compact cache cannot be used, or None where it can."""
+    if kernels.for_model(folder).used:  # their cache is int8 already
+        return None
     obstacle = graph_names.obstacle(folder)
     if not obstacle and not graph_names.is_current(folder, graph_names.COMPACT):
         failure = "The compact cache could not be prepared"

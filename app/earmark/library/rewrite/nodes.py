@@ -7,6 +7,10 @@ import numpy as np
 import onnx_ir as ir
 
 
+class Unsuitable(Exception):
+    """A graph cannot be rewritten. The message is the reason, worded to follow "because"."""
+
+
 class Nodes:
     """Collects new nodes, naming their outputs apart from the model's own."""
 
