@@ -13,7 +13,6 @@ from quality_scores import Estimate, contains, mean, share, token_f1
 from quality_sets import Group, Question
 
 from earmark.answer.check import Checked, Checker
-from earmark.answer.retrieve import Finder, open_searcher
 from earmark.chat.controller import Controller
 from earmark.errors import EarmarkError
 from earmark.library import embedder
@@ -50,15 +49,16 @@ class Scores:
 class _Rechecker:
     def __init__(self, controller: Controller, group: Group) -> None:
         store = controller.store
-        self._attachments = store.chat(chat_about(controller, group, "whole")).attachments
-        self._checker = Checker(store, Finder(store, open_searcher(store, controller.host)))
-        documents = [store.attachments.document(a) for a in self._attachments if not a.failure]
+        attachments = store.chat(chat_about(controller, group, "whole")).attachments
+        self._documents = store.document_sets.references(attachments)
+        self._checker = Checker(controller.pipeline.searcher)
+        documents = [document.load() for document in self._documents if not document.failure]
         self._hits = {p.text: Hit(d.name, p, 0) for d in documents for p in cut(d)}
         self.text = "\n".join(document.text for document in documents)
 
     def check(self, question: str, reply: str, given: set[str], quoted: Sequence[str]) -> Checked:
         hits = [self._hits[text] for text in quoted if text in self._hits]
-        steps = self._checker.check(self._attachments, given, question, reply, hits, lambda: None)
+        steps = self._checker.check(self._documents, given, question, reply, hits, lambda: None)
         try:
             while True:
                 next(steps)

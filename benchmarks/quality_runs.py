@@ -11,13 +11,14 @@ from typing import Any
 
 from quality_sets import Group, Question
 
+from earmark.answer.events import ContextUse
 from earmark.answer.reply import Reply
-from earmark.chat.controller import ContextUse, Controller
+from earmark.chat.controller import Controller
+from earmark.documents.named import read_named
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.progress import ignore
 from earmark.settings import Settings
-from earmark.storage.attach import read_named
 from earmark.storage.store import Store
 
 Record = dict[str, Any]
@@ -59,7 +60,7 @@ def controller_in(home: Path, settings: Settings) -> Iterator[Controller]:
 
 def chat_about(controller: Controller, group: Group, grounding: str) -> str:
     chat = controller.store.create(grounding=grounding)
-    controller.papers.attach(chat, read_named(group.documents))
+    controller.attach(chat, read_named(group.documents))
     return chat
 
 
@@ -72,7 +73,7 @@ def answer_all(controller: Controller, group: Group, grounding: str, log: Log) -
     cached = _prepare(controller, chat).documents
     for question in waiting:
         reply = _ask(controller, chat, question)
-        excerpts = [excerpt.text for excerpt in controller.store.chat(chat).branch[0].excerpts]
+        excerpts = [excerpt.text for excerpt in controller.store.chat(chat).branch[0].passages]
         log.add(
             {"question": question.text, "cached": cached, "excerpts": excerpts} | reply.to_json()
         )

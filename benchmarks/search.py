@@ -19,12 +19,13 @@ from pathlib import Path
 from quality_runs import controller_in, install
 
 from earmark.answer.reply import Reply
-from earmark.answer.retrieve import Finder, open_searcher
+from earmark.answer.retrieve import entries_of
 from earmark.chat.controller import Controller
+from earmark.documents.named import read_named
 from earmark.errors import EarmarkError
+from earmark.progress import Progress
 from earmark.search.query import Query, understand
 from earmark.settings import Settings
-from earmark.storage.attach import read_named
 
 _EMBEDDING_SECONDS = 8
 
@@ -59,10 +60,10 @@ def main() -> None:
 def _measure(app: Controller, folder: Path, questions: list[str]) -> None:
     chat = app.store.create()
     began = time.perf_counter()
-    app.papers.attach(chat, read_named([folder]))
+    app.attach(chat, read_named([folder]))
     reading = time.perf_counter() - began
-    finder = Finder(app.store, searcher := open_searcher(app.store, app.host))
-    entries = finder.entries(app.store.attachments.of(chat))
+    searcher = app.pipeline.searcher
+    entries = entries_of(app.store.document_sets.references(app.store.chat(chat).attachments))
 
     def search(query: Query) -> float:
         return _seconds(lambda: searcher.search(entries, query, lambda: None))
@@ -85,7 +86,8 @@ def _measure(app: Controller, folder: Path, questions: list[str]) -> None:
     print(f"First token, median of {half}: {first:.2f} s. Search is {searching / first:.1%} of it.")
     began = time.perf_counter()
     for progress in searcher.prepare(entries, lambda: None):
-        if (spent := time.perf_counter() - began) > _EMBEDDING_SECONDS:
+        spent = time.perf_counter() - began
+        if isinstance(progress, Progress) and spent > _EMBEDDING_SECONDS:
             whole = spent + (progress.seconds_left or 0)
             print(
                 f"Embedding every sentence, at the pace of the first {spent:.0f} s: {whole:.0f} s"

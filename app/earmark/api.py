@@ -9,15 +9,15 @@ from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
+from earmark.answer.events import Delta
 from earmark.answer.reply import Reply
 from earmark.chat.controller import Controller
-from earmark.chat.recorder import Streamed
+from earmark.documents.named import read_named
 from earmark.errors import EarmarkError
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.progress import ignore
 from earmark.settings import Settings, load_settings
-from earmark.storage.attach import read_named
 from earmark.storage.store import Store
 
 _log = logging.getLogger("earmark")
@@ -65,7 +65,7 @@ class Assistant:
         paths = [documents] if isinstance(documents, str | os.PathLike) else documents
         batch = read_named([Path(path) for path in paths])
         chat = controller.store.create(system=system, grounding=grounding)
-        controller.papers.attach(chat, batch)
+        controller.attach(chat, batch)
         return Chat(self, chat, temporary, time.perf_counter() - began)
 
     def open_chat(self, chat_id: str) -> "Chat":
@@ -116,7 +116,7 @@ class Chat:
     def documents(self) -> list[str]:
         """The names of the chat's documents."""
         store = self._assistant._controller(self._temporary).store
-        return [attachment.name for attachment in store.attachments.of(self.id)]
+        return [attachment.name for attachment in store.chat(self.id).attachments]
 
     @property
     def last_reply(self) -> Reply | None:
@@ -152,7 +152,7 @@ class Chat:
         events = self._run(question, temperature, max_tokens, top_p, top_k, seed)
         with contextlib.closing(events):
             for event in events:
-                if isinstance(event, Streamed) and event.text:
+                if isinstance(event, Delta) and event.text:
                     yield event.text
 
     def rewind(self, to: int) -> None:
@@ -166,11 +166,11 @@ class Chat:
     def add_document(self, path: PathLike, *, password: str | None = None) -> None:
         """Add a file or a folder, or read a changed file again."""
         controller, began = self._idle(), time.perf_counter()
-        controller.papers.attach(self.id, read_named([Path(path)], lambda _: password))
+        controller.attach(self.id, read_named([Path(path)], lambda _: password))
         self._reading_seconds += time.perf_counter() - began
 
     def remove_document(self, name: PathLike) -> None:
-        self._idle().papers.detach(self.id, os.fspath(name))
+        self._idle().detach(self.id, os.fspath(name))
 
     def _idle(self) -> Controller:
         self._assistant._end_turn()

@@ -1,4 +1,4 @@
-"""How long jobs say where they are, and how they are stopped."""
+"""How a long job reports its progress, and anything that the user should know."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +14,13 @@ class Progress:
     total: int | None = None
     unit: Literal["bytes", "files", "pages", "steps", "tokens"] = "steps"
     seconds_left: float | None = None
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something was adapted, left out or fallen back from."""
+
+    text: str
 
 
 Report = Callable[[Progress], None]

@@ -31,13 +31,14 @@ class Settings:
     device: str = "auto"
     context: int | None = None
     threads: int | None = None
-    temperature: float = 0.3
-    top_p: float = 0.9
-    top_k: int = 40
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
     seed: int | None = None
     max_tokens: int = 1024
     system_prompt: str = SYSTEM_PROMPT
     thinking: bool = False
+    thinking_tokens: int | None = None
     grounding: str = "auto"
     saved_cache: bool = True
     cache_limit_bytes: int | None = None
@@ -68,6 +69,7 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "top_k": (int, 0, math.inf),
     "seed": (int, 0, math.inf),
     "max_tokens": (int, 1, math.inf),
+    "thinking_tokens": (int, 1, math.inf),
     "cache_limit_bytes": (int, 0, math.inf),
     "server_port": (int, 0, 65535),
 }

@@ -41,7 +41,7 @@ class Desk:
     def attach(self, name, text, **fields):
         page = Page(None, text, passages=(Passage(0, len(text)),))
         document = Document(name, self.paths.data / name, str(hash(text)), (page,), **fields)
-        self.controller.papers.attach(self.id, Batch((document,)))
+        self.controller.attach(self.id, Batch((document,)))
 
 
 @pytest.fixture

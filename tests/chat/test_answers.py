@@ -1,12 +1,12 @@
 import pytest
 from tests.search.meaning import write_embedder
 
+from earmark.answer.events import ContextUse, Delta
 from earmark.answer.reply import describe_coverage
 from earmark.answer.retrieve import NOTHING_GIVEN
-from earmark.chat.controller import ContextUse, Notice
-from earmark.chat.recorder import Streamed
 from earmark.errors import EarmarkError
 from earmark.library import embedder
+from earmark.progress import Notice
 from earmark.storage.store import Store
 
 RENT = "The tenant pays a rent of $1,200 each month."
@@ -69,7 +69,7 @@ def test_whole_does_no_search_before_the_first_word(lease):
     write_embedder(embedder.folder(desk.paths.models))
     desk.idle()
     events = desk.controller.ask(desk.id, "Who repairs the roof?")
-    next(event for event in events if isinstance(event, Streamed))
+    next(event for event in events if isinstance(event, Delta))
     assert last_question(desk) == "Who repairs the roof?"
     assert not (desk.paths.cache / "search.sqlite").exists()
     assert [source.text for source in list(events)[-1].sources] == [ROOF]
@@ -208,7 +208,7 @@ def test_a_stopped_reply_is_not_checked_and_says_so(lease, abandon):
     desk, seen = lease(f"It is $9. {ROOF}", grounding="whole"), []
     events = desk.controller.ask(desk.id, "Roof?", stop=lambda: len(seen) > 20)
     for event in events:
-        seen += [event] if isinstance(event, Streamed) else []
+        seen += [event] if isinstance(event, Delta) else []
         if abandon and len(seen) > 15:
             events.close()
     reply = desk.chat.branch[0].reply
@@ -255,7 +255,7 @@ def test_a_removed_document_reaches_no_later_prompt_by_any_route(lease, groundin
     desk.ask("What is the code word?")
     slipped = desk.ask("What rent does the tenant pay each month?")
     assert {source.document for source in slipped.sources} == {"lease.txt"}
-    desk.controller.papers.detach(desk.id, "secret.txt")
+    desk.controller.detach(desk.id, "secret.txt")
     assert on_disk(desk, b"anzibar") == []
     assert [turn.withdrawn for turn in desk.chat.branch] == [None, "secret.txt", "secret.txt"]
     desk.ask("And what was the code word?")
@@ -267,7 +267,7 @@ def test_the_index_keeps_a_document_until_its_last_chat_is_erased(lease):
     desk.ask("Who repairs the roof?")
     first, desk.id = desk.id, desk.store.create()
     desk.attach("copy.txt", LEASE)
-    desk.controller.papers.erase(first)
+    desk.controller.erase(first)
     assert on_disk(desk, b"landlord")
-    desk.controller.papers.erase(desk.id)
+    desk.controller.erase(desk.id)
     assert on_disk(desk, b"landlord") == []

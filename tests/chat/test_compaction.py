@@ -5,12 +5,12 @@ from tests.scripted import LocalEngine, install_tiny
 
 from earmark import graph_names
 from earmark.chat.controller import Controller
+from earmark.documents.named import read_named
 from earmark.engine import loading, spec
 from earmark.host import compaction
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.settings import Settings
-from earmark.storage.attach import read_named
 from earmark.storage.store import Store
 
 
@@ -35,7 +35,7 @@ def ask(monkeypatch, tmp_path):
         host.settings = Settings(system_prompt="", max_tokens=2, threads=1, **settings)
         (tmp_path / "a.txt").write_text("A clause.\n\n" * (length // 11))
         chat = store.create()
-        controller.papers.attach(chat, read_named([tmp_path / "a.txt"]))
+        controller.attach(chat, read_named([tmp_path / "a.txt"]))
         *_, reply = controller.ask(chat, "Why?")
         return reply.coverage.documents[0].read, compaction.CHOSEN in reply.notices, host.running
 

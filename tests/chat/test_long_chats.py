@@ -62,6 +62,6 @@ def test_removing_a_document_recomputes_only_what_follows(d):
     d.attach("memo.txt", "The code word is heron.")
     d.attach("note.txt", "Rent is due monthly.")
     d.idle()
-    d.controller.papers.detach(d.id, "memo.txt")
+    d.controller.detach(d.id, "memo.txt")
     assert d.ask("Well?").tokens.reused > len(LEASE)
     assert "Rent is due monthly." in d.script.prompt

@@ -11,7 +11,8 @@ from earmark.documents.document import Batch, Document, Failure, Page, Passage
 from earmark.errors import EarmarkError
 from earmark.export.review import export_review
 from earmark.progress import Progress
-from earmark.review.reviews import Reviews, Row
+from earmark.review.reviews import Reviews
+from earmark.review.rows import Row
 
 QUESTIONS = ["What is the rent?", "Who repairs the roof?"]
 NORTH = "The rent is $900 a month. The landlord repairs the roof."
@@ -34,7 +35,7 @@ BATCH = Batch(
 def start(desk):
     def make(replies=REPLIES, *, questions=QUESTIONS, batch=BATCH, each=True, **settings):
         made = desk(replies, **{"grounding": "auto", **settings})
-        made.reviews = Reviews(made.controller)
+        made.reviews = Reviews(made.controller.store, made.controller.pipeline)
         made.review = made.reviews.create(questions, batch, each=each)
         return made
 
@@ -99,7 +100,7 @@ def test_a_review_that_is_stopped_in_an_answer_goes_on_after_a_restart(start):
     run(desk, stop=lambda: len(desk.script.prompts) == 2)
     assert [status for _, status, _ in table(desk)[:4]] == ["answered", *["waiting"] * 3]
     desk.launch()
-    desk.reviews = Reviews(desk.controller)
+    desk.reviews = Reviews(desk.controller.store, desk.controller.pipeline)
     assert [(r.id, r.done, r.total) for r in desk.reviews.summaries()] == [(desk.review, 3, 6)]
     run(desk)
     assert [answer for *_, answer in table(desk)[:4]] == REPLIES

@@ -89,7 +89,7 @@ def test_a_removed_document_leaves_the_prompt_the_store_and_the_saved_cache(desk
     d.attach("memo.txt", "The code word is heron. " + "Padding for a plover. " * 8)
     d.ask("Code word?")
     assert saved(d) > without
-    d.controller.papers.detach(d.id, "memo.txt")
+    d.controller.detach(d.id, "memo.txt")
     assert saved(d) <= without
     assert len(saved(d)) >= 4
     d.ask("Again?")
@@ -105,9 +105,9 @@ def test_erasing_a_chat_keeps_only_what_another_chat_uses(desk):
     first, kept, d.id = d.id, saved(d), d.store.create()
     d.attach("lease.txt", LEASE)
     d.ask("Zyzzyva?")
-    d.controller.papers.erase(d.id)
+    d.controller.erase(d.id)
     assert saved(d) == kept
-    d.controller.papers.erase(first)
+    d.controller.erase(first)
     assert not saved(d)
     stored = b"".join(path.read_bytes() for path in d.paths.data.iterdir()).lower()
     assert b"zyz" not in stored

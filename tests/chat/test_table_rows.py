@@ -3,7 +3,7 @@
 import pytest
 from tests.documents.fixtures import draw_pdf
 
-from earmark.storage.attach import read_named
+from earmark.documents.named import read_named
 
 HEADINGS, SETUP, SUPPORT = "Item\tHours\tFee", "Setup\t12\t500", "Support\t1\t2500"
 TRAVEL = "Travel\t3\t90"
@@ -21,7 +21,7 @@ def shown(desk, tmp_path):
             for page in pages
         ]
         made = desk(grounding="passages")
-        made.controller.papers.attach(made.id, read_named([draw_pdf(tmp_path / "a.pdf", *drawn)]))
+        made.controller.attach(made.id, read_named([draw_pdf(tmp_path / "a.pdf", *drawn)]))
         made.ask(question)
         return made.script.prompt.rpartition("user\n")[2].partition("\n\nQuestion")[0]
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from earmark.answer.events import Delta
 from earmark.chat.controller import Asked
-from earmark.chat.recorder import Streamed
 from earmark.errors import EarmarkError
 
 GLUE = len("E\nSuser\nE\nSassistant\n")  # S and E stand for the two control tokens
@@ -65,7 +65,7 @@ def test_the_question_is_stored_first_and_the_reply_as_it_grows(desk):
     assert isinstance(next(events), Asked)
     assert [turn.question for turn in d.chat.branch] == ["Kept?"]
     assert not d.script.engines
-    next(event for event in events if isinstance(event, Streamed))
+    next(event for event in events if isinstance(event, Delta))
     assert (d.chat.branch[0].text, d.chat.branch[0].finish) == ("S", None)
 
 
@@ -80,7 +80,7 @@ def test_a_stop_inside_a_character_leaves_screen_and_store_agreeing(desk, after)
         )
 
     *events, reply = d.controller.ask(d.id, "Who?", stop=stop)
-    shown = "".join(event.text for event in events if isinstance(event, Streamed))
+    shown = "".join(event.text for event in events if isinstance(event, Delta))
     assert (
         shown
         == reply.text
@@ -104,7 +104,7 @@ def test_a_stop_while_reading_keeps_what_was_read(desk):
 def test_leaving_a_reply_early_stores_what_was_seen(desk):
     d = desk(["abcdef"])
     events = d.controller.ask(d.id, "Spell")
-    next(event for event in events if event == Streamed("c"))
+    next(event for event in events if event == Delta("c"))
     events.close()
     assert (d.chat.branch[0].text, d.chat.branch[0].finish) == ("abc", "cancelled")
 
@@ -154,7 +154,7 @@ def test_a_model_that_cannot_carry_its_cache_never_reads_again_in_mid_reply(desk
 def test_a_chat_that_is_deleted_in_mid_reply_ends_in_a_plain_error(desk):
     d = desk(["abc"])
     events = d.controller.ask(d.id, "Spell")
-    next(event for event in events if isinstance(event, Streamed))
+    next(event for event in events if isinstance(event, Delta))
     d.store.erase(d.id)
     with pytest.raises(EarmarkError, match="was deleted"):
         list(events)

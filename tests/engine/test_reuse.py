@@ -68,7 +68,7 @@ class RandomUser:
         for chat, text in zip(self.chats, [shared, shared, shared[:260] + "changed"], strict=True):
             page = Page(None, text, passages=(Passage(0, len(text)),))
             document = Document("d.txt", self.paths.data / "d.txt", text[-9:], (page,))
-            self.controller.papers.attach(chat, Batch((document,)))
+            self.controller.attach(chat, Batch((document,)))
 
     def act(self, actions, steps):
         for _ in range(steps):

@@ -38,14 +38,14 @@ def test_format_1_opens_whole_and_its_chat_goes_on():
         ("A warning.",),
         True,
     )
-    assert store.attachments.document(lease).pages[0].passages[0].boxes == ((0.1, 0.1, 0.9, 0.2),)
+    assert store.document_sets.document(lease).pages[0].passages[0].boxes == ((0.1, 0.1, 0.9, 0.2),)
 
     install_tiny(paths)
     controller = Controller(store, ModelHost(paths, Settings(), script.start_engine))
     *_, reply = controller.ask(chat.id, "And then?")
     assert (reply.turn, "It ends on 31 March 2031." in script.prompt) == (3, True)
 
-    reviews = Reviews(controller)
+    reviews = Reviews(controller.store, controller.pipeline)
     rows = reviews.rows(reviews.summaries()[0].id)
     assert [(row.status, row.answer) for row in rows] == [
         ("answered", "March 2031"),

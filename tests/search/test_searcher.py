@@ -13,6 +13,7 @@ from earmark.documents.structure.pages import build_page
 from earmark.documents.text.plain import paragraphs
 from earmark.errors import Cancelled
 from earmark.library import embedder
+from earmark.progress import Notice
 from earmark.search import searcher as searching
 from earmark.search.pieces import cut
 from earmark.search.query import understand
@@ -43,6 +44,15 @@ def finish(steps):
 
 def hits(searcher, entries, question, earlier=()):
     return finish(searcher.search(entries, understand(question, earlier), lambda: None)).hits
+
+
+def notices_and_hits(searcher, entries, question):
+    found = []
+
+    def steps():
+        found.append((yield from searcher.search(entries, understand(question), lambda: None)))
+
+    return [step.text for step in steps() if isinstance(step, Notice)], found[0].hits
 
 
 def best(searcher, entries, question, earlier=()):
@@ -145,7 +155,8 @@ def test_two_searchers_can_fill_one_index_at_once(file, home):
 
     def search():
         searcher = Searcher(file, home / "models")
-        found.append((best(searcher, files, "parcel 42"), searcher.take_notices()))
+        notices, (first, *_) = notices_and_hits(searcher, files, "parcel 42")
+        found.append((first.piece.text, notices))
 
     threads = [threading.Thread(target=search) for _ in range(4)]
     for thread in threads:
@@ -172,8 +183,9 @@ def _of_another_format(file):
 def test_a_damaged_index_is_built_again_and_says_so(by_words, file, damage):
     before = hits(by_words, [entry(LEASE)], "roof")
     damage(file)
-    assert hits(by_words, [entry(LEASE)], "roof") == before
-    assert by_words.take_notices() == ["The search index was damaged, so it was built again."]
+    notices, after = notices_and_hits(by_words, [entry(LEASE)], "roof")
+    assert after == before
+    assert notices == ["The search index was damaged, so it was built again."]
 
 
 def test_a_missing_index_is_built_again(fused, file):
@@ -184,8 +196,9 @@ def test_a_missing_index_is_built_again(fused, file):
 
 def test_with_nowhere_to_write_the_index_is_kept_in_memory(by_words, file):
     file.mkdir(parents=True)
-    assert "roof" in best(by_words, [entry(LEASE)], "roof")
-    assert "kept in memory" in by_words.take_notices()[0]
+    notices, found = notices_and_hits(by_words, [entry(LEASE)], "roof")
+    assert "roof" in found[0].piece.text
+    assert "kept in memory" in notices[0]
 
 
 def test_a_dropped_document_leaves_no_byte(fused, file):
@@ -244,5 +257,6 @@ def test_embedding_gives_way_and_goes_on_later(fused):
 
 def test_a_broken_search_model_leaves_words_and_a_notice(fused, home):
     (embedder.folder(home / "models") / embedder.GRAPH).write_bytes(b"broken")
-    assert "roof" in best(fused, [entry(LEASE)], "roof")
-    assert "by words alone" in fused.take_notices()[0]
+    notices, found = notices_and_hits(fused, [entry(LEASE)], "roof")
+    assert "roof" in found[0].piece.text
+    assert "by words alone" in notices[0]

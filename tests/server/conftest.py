@@ -10,11 +10,12 @@ import openai
 import pytest
 from tests.scripted import Script, install_tiny
 
+from earmark.answer.pipeline import Pipeline
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.server.access import LOOPBACK, Access
 from earmark.server.backend import Backend
-from earmark.server.briefing import Briefing
+from earmark.server.documents import ServedDocuments
 from earmark.server.service import Service
 from earmark.settings import Settings
 
@@ -28,14 +29,14 @@ class Served:
         self.gate = threading.Event()
         self.gate.set()
         host = ModelHost(self.paths, Settings(**settings), self.script.start_engine)
-        briefing = batch and stack.enter_context(contextlib.closing(Briefing(host, batch)))
+        pipeline = stack.enter_context(contextlib.closing(Pipeline(host, index_on_disk=False)))
         owner = stack.enter_context(ThreadPoolExecutor(1))
         stack.callback(self.gate.set)
 
         def lend(work):
-            owner.submit(lambda: self.gate.wait() and work(host, bool))
+            owner.submit(lambda: self.gate.wait() and work(pipeline, bool))
 
-        backend = Backend(lend, lambda: "tiny", self.log.append, briefing)
+        backend = Backend(lend, lambda: "tiny", self.log.append, batch and ServedDocuments(batch))
         self.service = Service(Access(LOOPBACK, 0, key), backend)
         stack.callback(self.service.close)
         self.port = urlsplit(self.service.url).port

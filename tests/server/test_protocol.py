@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tests import tiny
 
+from earmark.answer.stream import ReplyStream
 from earmark.documents.document import Batch, Document, Page, Passage
 from earmark.errors import EarmarkError
-from earmark.server.scribe import Scribe
 
 HELLO = [{"role": "user", "content": "Hello"}]
 
@@ -75,9 +75,9 @@ def test_a_stop_string_ends_the_reply_and_is_left_out(serve):
 
 @given(st.lists(st.text("ab", max_size=3)), st.lists(st.text("ab", min_size=1), max_size=1))
 def test_where_the_pieces_fall_makes_no_difference_to_a_stop(pieces, stops):
-    scribe, said = Scribe(stops, opens_thinking=False), ""
+    stream, said = ReplyStream(stops, opens_thinking=False), ""
     for piece, final in [*((piece, False) for piece in pieces), ("", True)]:
-        if not scribe.stopped and (gained := scribe.add(piece, final=final)):
+        if not stream.stopped and (gained := stream.add(piece, final=final)):
             said += gained.text
     whole = "".join(pieces)
     assert said == (whole.partition(stops[0])[0] if stops else whole)

@@ -1,20 +1,20 @@
-"""Checks a reply against the documents: what supports it, and what no document holds."""
+"""The check stage: finds a reply's sources, and the claims that no document supports."""
 
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from earmark.answer.reply import Source
-from earmark.answer.retrieve import Finder, as_sources
+from earmark.answer.request import DocumentRef
+from earmark.answer.retrieve import as_sources, entries_of
 from earmark.citations.claims import Claim, DocumentFacts, Quotation, claims
 from earmark.citations.support import statements, supporting
 from earmark.search.embedder import Tick
 from earmark.search.query import Query
-from earmark.search.searcher import Hit, Steps
+from earmark.search.searcher import Hit, Searcher, Steps
 from earmark.search.words import keywords
-from earmark.storage.store import Store
-from earmark.storage.tree import Attachment
 
+NOT_CHECKED = "This reply was stopped before it was checked against the documents."
 _MOST_SEARCHES = 24
 _CANDIDATES = 20
 _QUESTION_WEIGHT = 0.5
@@ -28,13 +28,13 @@ class Checked:
 
 
 class Checker:
-    def __init__(self, store: Store, finder: Finder) -> None:
-        self._store, self._finder = store, finder
-        self._holdings: dict[str, DocumentFacts] = {}
+    def __init__(self, searcher: Searcher) -> None:
+        self._searcher = searcher
+        self._facts: dict[str, DocumentFacts] = {}
 
     def check(
         self,
-        attachments: Sequence[Attachment],
+        documents: Sequence[DocumentRef],
         given: Collection[str],
         question: str,
         reply: str,
@@ -45,20 +45,23 @@ class Checker:
 
         `quoted` are the passages that stood beside the question.
         """
-        seen = [attachment for attachment in attachments if attachment.name in given]
+        seen = [document for document in documents if document.name in given]
         sources = yield from self._sources(seen, question, reply, quoted, tick)
         cited = {source.document for source in sources}
-        return Checked(sources, self._unsupported(attachments, reply, tick, cited))
+        return Checked(sources, self._unsupported(documents, reply, tick, cited))
+
+    def keep_only(self, content_hashes: Collection[str]) -> None:
+        self._facts = {key: facts for key, facts in self._facts.items() if key in content_hashes}
 
     def _sources(
         self,
-        given: Sequence[Attachment],
+        given: Sequence[DocumentRef],
         question: str,
         reply: str,
         quoted: Sequence[Hit],
         tick: Tick,
     ) -> Steps[list[Source]]:
-        entries, said = self._finder.entries(given), statements(reply)
+        entries, said = entries_of(given), statements(reply)
         if not entries:
             return []
         asked = dict.fromkeys(keywords(question)[:32], _QUESTION_WEIGHT)
@@ -69,46 +72,45 @@ class Checker:
             tick()
             words = dict.fromkeys(keywords(" ".join(said[first : first + size])), 1.0)
             query = Query("", words | asked)
-            found = yield from self._finder.searcher.search(entries, query, tick, most=_CANDIDATES)
+            found = yield from self._searcher.search(entries, query, tick, most=_CANDIDATES)
             candidates += found.hits
             rarity |= found.rarity
         return as_sources(supporting(reply, question, candidates, quoted, rarity))
 
     def _unsupported(
-        self, attachments: Sequence[Attachment], reply: str, tick: Tick, first: Collection[str]
+        self, documents: Sequence[DocumentRef], reply: str, tick: Tick, first: Collection[str]
     ) -> list[str]:
         """Each is a substring of `reply`. The documents named in `first` are the likeliest."""
-        readable = [attachment for attachment in attachments if not attachment.failure]
+        readable = [document for document in documents if not document.failure]
         if not readable:
             return []
-        keys = {attachment.content_hash for attachment in readable}
-        self._holdings = {key: held for key, held in self._holdings.items() if key in keys}
-        doubted = _without_references(claims(reply), reply, attachments)
-        for attachment in sorted(readable, key=lambda attachment: attachment.name not in first):
+        self.keep_only({document.content_hash for document in readable})
+        doubted = _without_references(claims(reply), reply, documents)
+        for document in sorted(readable, key=lambda document: document.name not in first):
             if not doubted:
                 break
             tick()
-            held = self._held_by(attachment)
+            held = self._facts_of(document)
             held.tick = tick
             doubted = [claim for claim in doubted if not held.holds(claim)]
         return list(dict.fromkeys(reply[claim.start : claim.end] for claim in doubted))
 
-    def _held_by(self, attachment: Attachment) -> DocumentFacts:
-        if attachment.content_hash not in self._holdings:
-            pages = self._store.attachments.document(attachment).pages
-            self._holdings[attachment.content_hash] = DocumentFacts(page.text for page in pages)
-        return self._holdings[attachment.content_hash]
+    def _facts_of(self, document: DocumentRef) -> DocumentFacts:
+        if document.content_hash not in self._facts:
+            pages = document.load().pages
+            self._facts[document.content_hash] = DocumentFacts(page.text for page in pages)
+        return self._facts[document.content_hash]
 
 
 def _without_references(
-    found: list[Claim], reply: str, attachments: Sequence[Attachment]
+    found: list[Claim], reply: str, documents: Sequence[DocumentRef]
 ) -> list[Claim]:
     """A file's name, or a page that exists, is true without being in the text."""
-    pages = max(attachment.pages for attachment in attachments)
+    pages = max(document.pages for document in documents)
     spans = [page.span() for page in _PAGE.finditer(reply) if 0 < int(page[1]) <= pages]
-    for attachment in attachments:
-        file = attachment.name.rpartition("/")[2]
-        for name in {attachment.name, file, file.rpartition(".")[0]}:
+    for document in documents:
+        file = document.name.rpartition("/")[2]
+        for name in {document.name, file, file.rpartition(".")[0]}:
             if name in reply and any(map(str.isalpha, name)):
                 spans += (at.span() for at in re.finditer(rf"{re.escape(name)}(?!\d)", reply))
 

@@ -1,30 +1,42 @@
-"""Turns a branch into tokens: instructions, then documents, then as many turns as fit.
+"""The render stage: turns a request into tokens, with as many passages and turns as fit.
 
-Nothing that changes stands before the documents, so every chat about them shares their cache.
+Instructions come first, then documents, then turns. Nothing that changes stands before the
+documents, so every request about them shares their cache.
 """
 
 import bisect
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from earmark.answer.plan import pack
-from earmark.answer.reply import Coverage, DocumentCoverage, Read, Source, describe_place
-from earmark.documents.document import Document
+from earmark.answer.reply import DocumentCoverage, Read, Source, describe_place
+from earmark.answer.request import Message, Request
 from earmark.engine.messages import Piece, ReplyTokens, TemplateText, common_prefix
 from earmark.errors import EarmarkError
 from earmark.host.model import RunningModel
 from earmark.library.template import THINK_OPEN
-from earmark.storage.tree import Attachment, Turn
 
-_MOST_EXCERPT_TOKENS = 1536
+VERSION = 1
+"""Raise it when the same request would give another prompt, so that no stored review is reused."""
+MOST_CHARACTERS_PER_TOKEN = 16
+_MOST_PASSAGE_TOKENS = 1536
 _LABEL_WORD = "From"
 
 
+class PromptTooLong(EarmarkError):
+    """The messages do not fit the context, and none may be dropped."""
+
+
+class RolesRefused(EarmarkError):
+    """The model's chat template does not take messages with these roles in this order."""
+
+
 @dataclass(frozen=True)
-class Layout:
-    """How a chat's instructions and documents fill the start of the context."""
+class Plan:
+    """How the instructions and documents fill the start of the context."""
 
     system: str
+    """The instructions, followed by each document that goes in whole."""
     tokens: int
     starts: tuple[tuple[int, int], ...]
     """For each document in `system`: a position at or before its first token, and its id."""
@@ -33,13 +45,21 @@ class Layout:
     def names(self, *read: Read) -> set[str]:
         return {document.name for document in self.coverage if document.read in read}
 
+    @property
+    def given(self) -> set[str]:
+        """The documents that the model sees, whole or by search."""
+        return self.names("whole", "partly", "passages")
+
 
 @dataclass(frozen=True)
 class Prompt:
     tokens: list[int]
-    coverage: Coverage
+    shared: int
+    """How many tokens other prompts are likely to begin with too. A saved block ends there."""
+    passages: Sequence[Source] = ()
+    dropped_turns: int = 0
+    notices: Sequence[str] = ()
     not_first: str = ""
-    """A word that the reply must not begin with: a small model would copy an excerpt's label."""
 
 
 class Prompter:
@@ -48,151 +68,187 @@ class Prompter:
     def __init__(self, model: RunningModel, *, thinking: bool, context: int | None = None) -> None:
         self.model, self.thinking = model, thinking
         self.context = context or model.engine.loaded.context
-        # Neither depends on the reply length setting, or changing it could cost a prefill.
+        # These ignore the setting for a reply's length. If they followed it, changing it could
+        # move a document in or out of the prompt, and cost a prefill.
         self.reply_room = min(1024, self.context // 8)
         self.question_room = min(384, self.context // 8)
-        self.excerpt_room = min(512, self.context // 4)
+        self.passage_room = min(512, self.context // 4)
         glue = model.template.glue(["user", "assistant", "user"], thinking=thinking)
         self.turn_glue = "".join(glue[1:3])
         self.opens_thinking = glue[-1].rstrip().endswith(THINK_OPEN)
 
-    def lay_out(
-        self,
-        system: str,
-        attachments: Sequence[Attachment],
-        load: Callable[[Attachment], Document],
-        grounding: str = "whole",
-    ) -> Layout:
-        room = self.context - self.reply_room - self.question_room
-        room -= len(self._encode(system, [], ""))
-        if room < 0:
-            raise EarmarkError(
-                f"The system prompt is too long for a context of {self.context:,} tokens. "
-                "Shorten it, or choose a larger context."
-            )
-        packed = pack(attachments, load, self._count, room, self.excerpt_room, grounding)
-        system = (system + packed.text).lstrip()
-        return Layout(system, len(self._opening(system, [])), packed.starts, packed.coverage)
-
-    def gains_room(
-        self, contexts: tuple[int, int] | None, lay_out: Callable[["Prompter"], Layout]
-    ) -> bool:
-        """Whether the second of two contexts would hold more of the documents than the first."""
-
-        def held(context: int) -> int:
-            try:
-                return lay_out(Prompter(self.model, thinking=self.thinking, context=context)).tokens
-            except EarmarkError:  # not even the system prompt fits
-                return 0
-
-        return contexts is not None and held(contexts[0]) < held(contexts[1])
-
-    def fitting(self, layout: Layout, question: str, excerpts: Sequence[Source]) -> int:
-        """How many of `excerpts`, from the first, there is room for beside the question."""
-        if not excerpts:
-            return 0
-        alone = len(self._encode(layout.system, [], question))
-        room = min(self.context - self.reply_room - alone, self.context // 2, _MOST_EXCERPT_TOKENS)
-        room += self._count(question)
-
-        def too_long(count: int) -> bool:
-            return self._count(with_excerpts(question, excerpts[:count])) > room
-
-        if not too_long(len(excerpts)):
-            return len(excerpts)
-        return bisect.bisect_left(range(1, len(excerpts)), True, key=too_long)
-
-    def ask(
-        self,
-        layout: Layout,
-        history: Sequence[Turn],
-        question: str,
-        excerpts: Sequence[Source] = (),
-    ) -> Prompt:
-        limit, question = self.context - self.reply_room, with_excerpts(question, excerpts)
-        alone = len(self._encode(layout.system, [], question))
-        if alone > limit:
-            raise EarmarkError(
+    def check_length(self, plan: Plan, request: Request) -> None:
+        """Refuse what cannot fit even without passages, before any time goes into a search."""
+        if request.overflow == "refuse":
+            self._refuse_long_messages(plan, request)
+            return
+        limit = self._limit(request)
+        if (alone := len(self._encode(plan.system, request.messages[-1:]))) > limit:
+            raise PromptTooLong(
                 f"The question is {alone - limit:,} tokens too long: with the documents it needs "
                 f"{alone:,} of the {limit:,} that leave room for a reply. Shorten it, remove a "
                 "document, or choose a larger context."
             )
-        dropped = self._dropped(layout, history, max(self.question_room, alone - layout.tokens))
-        tokens = self._encode(layout.system, history[dropped:], question)
-        labelled = excerpts or any(t.excerpts for t in history[dropped:] if not t.withdrawn)
-        not_first = _LABEL_WORD if labelled else ""
-        return Prompt(tokens, Coverage(list(layout.coverage), dropped), not_first)
 
-    def ahead(self, layout: Layout, history: Sequence[Turn]) -> Prompt:
+    def render(self, plan: Plan, request: Request, found: Sequence[Source]) -> Prompt:
+        """`found` is best first. Old turns make way for passages, if turns may be dropped."""
+        passages = found[: self._passages_that_fit(plan, request, found)]
+        messages, dropped, notices = _with_passages(request, passages), 0, []
+        if request.overflow == "drop_oldest":
+            *history, question = messages
+            needed = len(self._encode(plan.system, [question])) - plan.tokens
+            dropped = self._turns_to_drop(plan, history, max(self.question_room, needed))
+            messages = messages[2 * dropped :]
+            if history and dropped > history[-1].dropped_turns:
+                turns = "turn" if dropped == 1 else f"{dropped} turns"
+                notices = [f"The context is full, so the model no longer sees the first {turns}."]
+        tokens, shared = self._encode(plan.system, messages), plan.tokens
+        if instructions := list(itertools.takewhile(lambda m: m.role == "system", messages)):
+            shared = common_prefix(tokens, self.opening(plan.system, instructions))
+        not_first = _LABEL_WORD if any(m.passages for m in messages) else ""
+        return Prompt(tokens, shared, passages, dropped, notices, not_first)
+
+    def render_ahead(self, plan: Plan, request: Request) -> Prompt:
         """All of the next prompt that is known before its question is."""
-        dropped = self._dropped(layout, history, self.question_room)
-        tokens = self._opening(layout.system, history[dropped:])
-        return Prompt(tokens, Coverage(list(layout.coverage), dropped))
+        history, shared = request.messages, plan.tokens
+        dropped = self._turns_to_drop(plan, history, self.question_room)
+        if plan.system and not history:  # a client may add instructions of its own at this point
+            shared = len(self.opening(plan.system, then="system"))
+        return Prompt(self.opening(plan.system, history[2 * dropped :]), shared, (), dropped)
 
-    def _dropped(self, layout: Layout, history: Sequence[Turn], question: int) -> int:
-        """How many of the oldest turns to leave out.
+    def room_for_documents(self, system: str) -> int:
+        frame = len(self._encode(system, [Message("user", "")]))
+        return self.context - self.reply_room - self.question_room - frame
+
+    def count(self, text: str) -> int:
+        return len(self.model.engine.encode([text]))
+
+    def opening(
+        self, system: str, messages: Sequence[Message] = (), then: str = "user"
+    ) -> list[int]:
+        """The tokens that are the same whatever the next message, of the role `then`, says."""
+
+        def followed_by(text: str) -> list[int]:
+            rest = [Message("user", text)]
+            if then == "system":
+                rest = [Message("system", text), Message("user", "")]
+            return self._encode(system, [*messages, *rest])
+
+        one, other = followed_by("A"), followed_by("1")
+        return one[: common_prefix(one, other)]
+
+    def _limit(self, request: Request) -> int:
+        """The longest prompt. A client with no documents may fill the context if it likes."""
+        exact = request.overflow == "refuse" and not request.documents
+        return self.context - (1 if exact else self.reply_room)
+
+    def _refuse_long_messages(self, plan: Plan, request: Request) -> None:
+        """A vast prompt is refused from its beginning alone, without tokenising all of it."""
+        limit, text = self._limit(request), "".join(m.text for m in request.messages)
+        most = limit * MOST_CHARACTERS_PER_TOKEN
+        vast = len(text) > most and self.count(text[:most]) > 2 * limit
+        size = f"far more than {limit:,}"
+        if not vast and len(request.messages) <= limit:
+            if (tokens := len(self._encode(plan.system, request.messages))) <= limit:
+                return
+            size = f"{tokens:,}"
+        # Some clients know this error by the words "maximum context length".
+        raise PromptTooLong(
+            f"This model's maximum context length is {self.context} tokens, of which the prompt "
+            f"may take {limit:,}. It has {size}. Shorten the messages, or choose a larger context."
+        )
+
+    def _passages_that_fit(self, plan: Plan, request: Request, found: Sequence[Source]) -> int:
+        if not found:
+            return 0
+        most = min(self.context // 2, _MOST_PASSAGE_TOKENS) + self.count(request.question)
+
+        def too_many(count: int) -> bool:
+            if self.count(with_passages(request.question, found[:count])) > most:
+                return True
+            messages = _with_passages(request, found[:count])
+            kept = messages if request.overflow == "refuse" else messages[-1:]
+            return len(self._encode(plan.system, kept)) > self._limit(request)
+
+        if not too_many(len(found)):
+            return len(found)
+        return bisect.bisect_left(range(1, len(found)), True, key=too_many)
+
+    def _turns_to_drop(self, plan: Plan, history: Sequence[Message], question: int) -> int:
+        """How many of the oldest turns to leave out, so that `question` more tokens fit.
 
         Every drop costs a prefill of the turns that stay. So the cut stays where the last turn had
         it for as long as possible, and then frees half of the room in one step.
         """
 
         def size(first: int) -> int:
-            return len(self._opening(layout.system, history[first:])) - layout.tokens
+            return len(self.opening(plan.system, history[2 * first :])) - plan.tokens
 
-        room = self.context - self.reply_room - layout.tokens - question
-        before = max((turn.dropped for turn in history), default=0)
+        turns, room = len(history) // 2, self.context - self.reply_room - plan.tokens - question
+        before = max((message.dropped_turns for message in history), default=0)
         if not history or size(0) <= room:
             return 0
-        if before < len(history) and size(before) <= room:
+        if before < turns and size(before) <= room:
             return before
-        last = len(history) - 1
-        first = bisect.bisect_left(range(last), True, key=lambda first: size(first) <= room // 2)
-        return first if size(first) <= room else len(history)
+        first = bisect.bisect_left(range(turns - 1), True, key=lambda n: size(n) <= room // 2)
+        return first if size(first) <= room else turns
 
-    def _count(self, text: str) -> int:
-        return len(self.model.engine.encode([text]))
-
-    def _opening(self, system: str, history: Sequence[Turn]) -> list[int]:
-        one, other = (self._encode(system, history, question) for question in ("A", "1"))
-        return one[: common_prefix(one, other)]
-
-    def _encode(self, system: str, history: Sequence[Turn], question: str) -> list[int]:
-        messages: list[tuple[str, list[Piece]]] = []
-        for turn in history:
-            if turn.text and not turn.withdrawn:
-                asked = with_excerpts(turn.question, turn.excerpts)
-                messages += [("user", [asked]), ("assistant", [self._reply(turn)])]
-        messages.append(("user", [question]))
-        if system and self.model.template.has_system_role:
-            messages.insert(0, ("system", [system]))
-        elif system:
-            messages[0][1].insert(0, system + "\n\n")
-        *between, opening = self.model.template.glue(
-            [r for r, _ in messages], thinking=self.thinking
-        )
+    def _encode(self, system: str, messages: Sequence[Message]) -> list[int]:
+        """Only the template's own text can hold control tokens. What people wrote stays text."""
+        blocks = self._merged([Message("system", system, hidden=not system), *messages])
+        try:
+            roles = [role for role, _ in blocks]
+            *between, opening = self.model.template.glue(roles, thinking=self.thinking)
+        except EarmarkError as error:
+            advice = "The model may need the user and the assistant to take turns."
+            raise RolesRefused(f"{str(error).rstrip('.')}. {advice}") from None
         pieces: list[Piece] = []
-        for glue, (_, content) in zip(between, messages, strict=True):
+        for glue, (_, content) in zip(between, blocks, strict=True):
             pieces += [TemplateText(glue), *content]
         return self.model.engine.encode([*pieces, TemplateText(opening)])
 
-    def _reply(self, turn: Turn) -> Piece:
-        if turn.tokenizer != self.model.engine.loaded.tokenizer:
-            return turn.text
+    def _merged(self, messages: Sequence[Message]) -> list[tuple[str, list[Piece]]]:
+        """The role and content of each message that the template is given.
+
+        The system messages at the start become one. For a template with no system role they become
+        the user's, and neighbours of the same role are joined.
+        """
+        has_system_role = self.model.template.has_system_role
+        blocks: list[tuple[str, list[Piece]]] = []
+        for message in (message for message in messages if not message.hidden):
+            role = "user" if message.role == "system" and not has_system_role else message.role
+            may_join = not has_system_role or (role == "system" and len(blocks) == 1)
+            if may_join and blocks and blocks[-1][0] == role:
+                blocks[-1][1].extend(["\n\n", self._content(message)])
+            else:
+                blocks.append((role, [self._content(message)]))
+        return blocks
+
+    def _content(self, message: Message) -> Piece:
+        if message.tokenizer != self.model.engine.loaded.tokenizer:
+            return with_passages(message.text, message.passages)
         drops = self.model.template.drops_thinking or self.opens_thinking
-        return ReplyTokens(turn.tokens, without_thinking=drops and bool(turn.thinking))
+        return ReplyTokens(message.tokens, without_thinking=drops and message.has_thinking)
 
 
-def with_excerpts(question: str, excerpts: Sequence[Source]) -> str:
+def with_passages(question: str, passages: Sequence[Source]) -> str:
     """Given best first. The best place goes last, where a small model heeds it most."""
-    if not excerpts:
+    if not passages:
         return question
     places: dict[str, list[Source]] = {}
-    for excerpt in excerpts:
-        places.setdefault(describe_place(excerpt), []).append(excerpt)
+    for passage in passages:
+        places.setdefault(describe_place(passage), []).append(passage)
     quoted = (
         "\n".join(
-            [f"{_LABEL_WORD} {place}:", *(e.text for e in sorted(found, key=lambda e: e.start))]
+            [f"{_LABEL_WORD} {place}:", *(p.text for p in sorted(found, key=lambda p: p.start))]
         )
         for place, found in reversed(places.items())
     )
     return "\n\n".join([*quoted, f"Question: {question}"])
+
+
+def _with_passages(request: Request, passages: Sequence[Source]) -> list[Message]:
+    messages = list(request.messages)
+    if passages and (place := request.question_index) is not None:
+        messages[place] = replace(messages[place], passages=passages)
+    return messages

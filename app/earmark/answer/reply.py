@@ -4,6 +4,8 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import msgspec
+
 from earmark.engine.messages import Finish
 
 Read = Literal["whole", "partly", "passages", "none"]
@@ -80,15 +82,8 @@ class Reply:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Reply":
-        coverage = fields["coverage"]
-        documents = [DocumentCoverage(**document) for document in coverage["documents"]]
-        nested: dict[str, Any] = {
-            "tokens": Tokens(**fields["tokens"]),
-            "seconds": Seconds(**fields["seconds"]),
-            "coverage": Coverage(documents, coverage["dropped_turns"]),
-            "sources": [Source(**source) for source in fields["sources"]],
-        }
-        return cls(**(fields | nested))
+        """Fields that a later release has added are ignored."""
+        return msgspec.convert(fields, cls)
 
 
 def describe_work(reply: Reply) -> str:

@@ -1,64 +1,34 @@
-"""Runs turns. The window, the command line and the Python API all ask through here."""
+"""Runs a chat's turns: sends the current branch to the pipeline, and stores what comes back."""
 
-import bisect
 import contextlib
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from pathlib import Path
 
-from earmark.answer.check import Checked, Checker
-from earmark.answer.prompt import Layout, Prompter
-from earmark.answer.reply import Coverage, Reply, Seconds
-from earmark.answer.retrieve import Finder, as_sources, open_searcher
-from earmark.chat.recorder import ReplyWriter, Streamed
-from earmark.engine.messages import (
-    BlocksHeld,
-    Finish,
-    Finished,
-    Generated,
-    Generation,
-    Prefill,
-    Sampling,
-    Stop,
-)
+from earmark.answer.events import ContextUse, Delta, Event, Planned, SavedBlocks
+from earmark.answer.pipeline import Pipeline, never
+from earmark.answer.reply import Reply
+from earmark.answer.request import Message, Request
+from earmark.chat.recorder import Recorder
+from earmark.documents.batch import read_paths
+from earmark.documents.document import Batch
+from earmark.engine.messages import Stop
 from earmark.errors import Cancelled, EarmarkError, ticker
 from earmark.host.model import ModelHost
-from earmark.progress import Progress
+from earmark.progress import Notice, Progress, Report, ignore
 from earmark.settings import Settings
-from earmark.storage.attach import Papers, changed_originals
+from earmark.storage import attach, erase
+from earmark.storage.reread import up_to_date
 from earmark.storage.store import Store
-from earmark.storage.tree import Attachment, Chat
-
-_EVERY_ATTACHMENT = 2**62
+from earmark.storage.tree import Chat, Turn
 
 
 @dataclass(frozen=True)
 class Asked:
-    """The question is committed, as this turn."""
+    """The question has been stored, as the turn with this id."""
 
     turn: int
-
-
-@dataclass(frozen=True)
-class ContextUse:
-    """How the next prompt will fill the context, in tokens, before its question is added."""
-
-    model: str
-    device: str
-    context: int
-    documents: int
-    history: int
-    coverage: Coverage
-
-
-@dataclass(frozen=True)
-class Notice:
-    text: str
-
-
-def never() -> bool:
-    return False
 
 
 class Controller:
@@ -66,13 +36,7 @@ class Controller:
 
     def __init__(self, store: Store, host: ModelHost) -> None:
         self.store, self.host = store, host
-        self._searcher = open_searcher(store, host)
-        self._finder = Finder(store, self._searcher)
-        self._checker = Checker(store, self._finder)
-        self.papers = Papers(store, host, self._searcher)
-        self._prompter: Prompter | None = None
-        self._layout: tuple[object, Layout] | None = None
-        self._room: tuple[object, bool] | None = None
+        self.pipeline = Pipeline(host, index_on_disk=not store.temporary)
         self._temporary: Controller | None = None
 
     def keep_temporary(self, store: Store) -> None:
@@ -93,101 +57,53 @@ class Controller:
         stop: Stop = never,
         reading_seconds: float = 0,
         grounding: str | None = None,
-        forewarn: Callable[[Coverage], None] = lambda _: None,
-    ) -> Generator[Asked | Progress | Streamed | Reply, None, None]:
+    ) -> Generator[Asked | Progress | Planned | Delta | Reply, None, None]:
         """One turn, ending in its `Reply`. However it ends, the question and the words are stored.
 
         With `instead_of`, it starts a branch beside that turn: an edit, or a regeneration.
         `settings` and `grounding` apply to this turn alone. `reading_seconds` were spent on its
-        files. `forewarn` learns what the model will be given, before it reads any of it.
+        files. Closing the generator stops the reply at the last word that was taken from it.
         """
         settings, question = settings or self.host.settings, question.strip()
         if not question:
             raise EarmarkError("The question is empty.")
+        settings.overridden(grounding=grounding)  # refuses a bad value before anything is stored
         snapshot = self.store.chat(chat)
-        usual = settings.overridden(grounding=snapshot.grounding)
-        settings = usual.overridden(grounding=grounding)
-        attachments, tick = snapshot.attachments, ticker(stop)
-        searching = settings.grounding != "whole" and any(not a.failure for a in attachments)
         parent = snapshot.head if instead_of is None else snapshot.turns[instead_of].parent
         history = snapshot.path_to(parent)
+        messages = [*_messages(history), Message("user", question)]
         turn = self.store.add_turn(chat, parent, question)
-        writer = ReplyWriter(self.store, turn)
-        finish: Finish = "cancelled"
-        model = device = ""
-        coverage, load_seconds, error = Coverage(), 0.0, None
-        notices: list[str] = []
-        checked: Checked | None = None
-        began = time.perf_counter()
+        recorder = Recorder(self.store, snapshot, turn, len(history) + 1)
+        left, error = False, None
+
+        def answer() -> Generator[Event, None, None]:
+            nonlocal reading_seconds
+            began = time.perf_counter()
+            request = yield from self._request(snapshot, messages, settings, stopped, grounding)
+            reading_seconds += time.perf_counter() - began
+            yield from self.pipeline.answer(request, stopped)
+
+        def stopped() -> bool:
+            return left or stop()
+
         try:
             yield Asked(turn)
-            if searching:
-                self._searcher.warm_up()
-            prompter = yield from self._load_for(snapshot, usual, stop)
-            began = time.perf_counter() - reading_seconds
-            load_seconds, notices = self.host.take_news()
-            loaded = prompter.model.engine.loaded
-            model, device = prompter.model.name, loaded.device
-            layout = self._lay_out(prompter, snapshot, settings)
-            prompt, hits = yield from self._finder.prompt(
-                prompter, layout, attachments if searching else (), history, question, tick
-            )
-            coverage, excerpts = prompt.coverage, as_sources(hits)
-            notices += self._finder.take_notices()
-            forewarn(coverage)
-            notices += _notices(snapshot, coverage, history[-1].dropped if history else 0)
-            dropped = coverage.dropped_turns
-            self.store.begin_reply(
-                turn, tokenizer=loaded.tokenizer, dropped=dropped, excerpts=excerpts
-            )
-            writer.opens_thinking = prompter.opens_thinking
-            sampling = _sampling(settings, prompt.not_first)
-            events = self._run(chat, prompter, layout, prompt.tokens, sampling, stop)
-            with contextlib.closing(events):
+            with self._working_on(snapshot), contextlib.closing(answer()) as events:
                 for event in events:
-                    if isinstance(event, Prefill):
-                        writer.reading = event
-                        yield _progress(event)
-                    elif isinstance(event, Finished):
-                        # The engine may have fallen back to the CPU on the way.
-                        finish, device = event.reason, prompter.model.engine.loaded.device
-                        notices += event.notices
-                    elif gained := writer.add(event):
-                        yield gained
-            if finish == "length" and len(prompt.tokens) + settings.max_tokens > prompter.context:
-                notices.append("The reply filled the model's context, and ends there.")
-            if rest := writer.end():
-                yield rest
-            if finish != "cancelled":
-                given = layout.names("whole", "partly", "passages")
-                checked = yield from self._checker.check(
-                    attachments, given, question, writer.text, hits, tick
-                )
-                notices += self._finder.take_notices()
-        except Cancelled:
-            pass
+                    if not (left and isinstance(event, Delta)):
+                        recorder.record(event)
+                    if not left and isinstance(event, Progress | Planned | Delta):
+                        try:
+                            yield event
+                        except GeneratorExit:  # go on to the end, to learn of the last blocks
+                            left = True
         except EarmarkError as failure:
             error = str(failure)
-            self._recover(chat)
             raise
         finally:
-            rest = writer.end()
-            if not checked and writer.text and any(not a.failure for a in attachments):
-                notices.append(
-                    "This reply was stopped before it was checked against the documents."
-                )
-            checked = checked or Checked()
-            first = writer.first_token_at and round(writer.first_token_at - began, 3)
-            seconds = Seconds(round(load_seconds, 3), first, round(time.perf_counter() - began, 3))
-            reply = Reply(
-                chat, len(history) + 1, writer.text, finish, model, device,
-                writer.counts, seconds, coverage, checked.sources, checked.unsupported, notices,
-                writer.thinking,
-            )  # fmt: skip
-            self.store.finish_reply(turn, reply, error)
-        if rest:
-            yield rest
-        yield reply
+            reply = recorder.finish(error, reading_seconds)
+        if not left:
+            yield reply
 
     def read_ahead(
         self, chat: str, *, stop: Stop = never
@@ -196,141 +112,94 @@ class Controller:
         if (owner := self.of(chat)) is not self:
             yield from owner.read_ahead(chat, stop=stop)
             return
-        try:
-            snapshot = self.store.chat(chat)
-            settings = self.host.settings.overridden(grounding=snapshot.grounding)
-            prompter = yield from self._load_for(snapshot, settings, stop)
-            yield from map(Notice, self.host.take_news()[1])
-            layout = self._lay_out(prompter, snapshot, settings)
-            prompt = prompter.ahead(layout, snapshot.branch)
-            yield ContextUse(
-                prompter.model.name,
-                prompter.model.engine.loaded.device,
-                prompter.context,
-                layout.tokens,
-                len(prompt.tokens) - layout.tokens,
-                prompt.coverage,
-            )
-            if not prompt.tokens or stop():
-                return
-            events = self._run(chat, prompter, layout, prompt.tokens, None, stop)
-            with contextlib.closing(events):
+        snapshot = self.store.chat(chat)
+        with self._working_on(snapshot):
+            messages = list(_messages(snapshot.branch))
+            request = yield from self._request(snapshot, messages, self.host.settings, stop)
+            with contextlib.closing(self.pipeline.prepare(request, stop)) as events:
                 for event in events:
-                    if isinstance(event, Prefill):
-                        yield _progress(event)
-                    elif isinstance(event, Finished):
-                        yield from map(Notice, event.notices)
-            if settings.grounding != "whole" and not stop():
-                yield from self._finder.prepare(snapshot.attachments, ticker(stop))
-                yield from map(Notice, self._finder.take_notices())
-        except Cancelled:
-            pass
-        except EarmarkError:
-            self._recover(chat)
-            raise
+                    if isinstance(event, SavedBlocks):
+                        self.store.document_sets.hold_blocks(snapshot.document_set, event.blocks)
+                    else:
+                        yield event
+
+    def attach(self, chat: str, batch: Batch) -> None:
+        before = self.store.last_unswept()
+        attach.attach(self.store, self.store.chat(chat).document_set, batch)
+        if self.store.last_unswept() != before:
+            erase.sweep(self.store, self.pipeline)
+
+    def read_again(
+        self,
+        chat: str,
+        name: str,
+        *,
+        passwords: Mapping[Path, str] | None = None,
+        report: Report = ignore,
+    ) -> Batch:
+        """If the file cannot be read now, the text that the chat has is kept."""
+        path = attach.named(self.store.chat(chat).attachments, name).path
+        batch = read_paths([path], passwords=passwords, report=report)
+        self.attach(chat, batch)
+        return batch
+
+    def detach(self, chat: str, name: str) -> None:
+        attach.detach(self.store, self.store.chat(chat).document_set, name)
+        erase.sweep(self.store, self.pipeline)
+
+    def erase(self, *chats: str) -> None:
+        """Delete chats for good. With none, it finishes a deletion that was cut off."""
+        erase.erase_chats(self.store, self.pipeline, *chats)
 
     def close(self) -> None:
         """End the search model's process. The store and the host are their maker's to close."""
-        self._searcher.close()
+        self.pipeline.close()
         if self._temporary:
             self._temporary.close()
 
-    def _recover(self, chat: str) -> None:
-        self.host.forget_if_dead()
-        # Another process may have erased the chat, and swept before this one had done writing.
-        with contextlib.suppress(EarmarkError):
-            if not self.store.holds(chat):
-                self.store.note_unswept()
-                self.papers.sweep()
-
-    def _load_for(
-        self, chat: Chat, settings: Settings, stop: Stop
-    ) -> Generator[Progress, None, Prompter]:
-        """The model, with the compact cache if only that has room for the chat's documents."""
-        prompter = yield from self._load(settings, stop)
-        contexts, lay_out = self.host.contexts, partial(self._laid_out, chat, settings)
-        key = (prompter.model.name, contexts, _layout_key(chat, settings))
-        if not self._room or self._room[0] != key:
-            self._room = key, prompter.gains_room(contexts, lay_out)
-        self.host.needs_room = self._room[1]
-        return (yield from self._load(settings, stop))
-
-    def _load(self, settings: Settings, stop: Stop) -> Generator[Progress, None, Prompter]:
-        if not (model := self.host.running):
-            yield Progress("Loading the model")
-            model = self.host.load(stop)
-        old = self._prompter
-        if not old or old.model is not model or old.thinking != settings.thinking:
-            self._prompter = old = Prompter(model, thinking=settings.thinking)
-        return old
-
-    def _lay_out(self, prompter: Prompter, chat: Chat, settings: Settings) -> Layout:
-        key = (prompter, _layout_key(chat, settings))
-        if not self._layout or self._layout[0] != key:
-            self._layout = key, self._laid_out(chat, settings, prompter)
-        return self._layout[1]
-
-    def _laid_out(self, chat: Chat, settings: Settings, prompter: Prompter) -> Layout:
-        system, attachments, grounding = _layout_key(chat, settings)
-        return prompter.lay_out(system, attachments, self.store.attachments.document, grounding)
-
-    def _run(
+    def _request(
         self,
-        chat: str,
-        prompter: Prompter,
-        layout: Layout,
-        tokens: list[int],
-        sampling: Sampling | None,
+        chat: Chat,
+        messages: list[Message],
+        settings: Settings,
         stop: Stop,
-    ) -> Generator[Prefill | Generated | Finished, None, None]:
-        job = Generation(
-            tokens, layout.tokens, sampling, not self.store.temporary, prompter.turn_glue
+        grounding: str | None = None,
+    ) -> Generator[Progress | Notice, None, Request]:
+        sets = self.store.document_sets
+        attachments = yield from up_to_date(sets, chat.attachments, ticker(stop))
+        return Request(
+            settings.system_prompt if chat.system is None else chat.system,
+            sets.references(attachments),
+            messages,
+            settings.overridden(grounding=chat.grounding),
+            grounding=grounding,
+            save_blocks=not self.store.temporary,
+            notices=attach.change_notices(attachments),
         )
-        abandoned = False
-        events = prompter.model.engine.run(job, lambda: abandoned or stop())
-        with contextlib.closing(events):
-            for event in events:
-                if isinstance(event, BlocksHeld):
-                    self.store.attachments.hold_blocks(chat, _reach(event, layout))
-                elif not abandoned:
-                    try:
-                        yield event
-                    except GeneratorExit:  # go on to the end, to learn of the last blocks
-                        abandoned = True
+
+    @contextlib.contextmanager
+    def _working_on(self, chat: Chat) -> Iterator[None]:
+        with (
+            contextlib.suppress(Cancelled),
+            erase.sweeping_if_deleted(self.store, self.pipeline, chat.document_set),
+        ):
+            yield
 
 
-def _layout_key(chat: Chat, settings: Settings) -> tuple[str, Sequence[Attachment], str]:
-    system = settings.system_prompt if chat.system is None else chat.system
-    return system, chat.attachments, settings.grounding
-
-
-def _reach(holding: BlocksHeld, layout: Layout) -> Iterator[tuple[str, int]]:
-    """Each block with the last attachment that it may depend on."""
-    for name, end in holding.blocks:
-        inside = bisect.bisect_left(layout.starts, (end,))
-        if end > layout.tokens:
-            yield name, _EVERY_ATTACHMENT
-        else:
-            yield name, layout.starts[inside - 1][1] if inside else 0
-
-
-def _sampling(settings: Settings, not_first: str) -> Sampling:
-    s = settings
-    return Sampling(s.temperature, s.top_p, s.top_k, s.seed, s.max_tokens, not_first)
-
-
-def _progress(reading: Prefill) -> Progress:
-    total = reading.computed + reading.remaining
-    return Progress("Reading", reading.computed, total, "tokens", reading.seconds_left)
-
-
-def _notices(chat: Chat, coverage: Coverage, dropped_before: int) -> list[str]:
-    notices = [
-        f"{attachment.name} has changed since it was read, and this reply uses the earlier text. "
-        "Add the file again to read the new one."
-        for attachment in changed_originals(chat.attachments)
-    ]
-    if (dropped := coverage.dropped_turns) > dropped_before:
-        turns = "turn" if dropped == 1 else f"{dropped} turns"
-        notices.append(f"The context is full, so the model no longer sees the first {turns}.")
-    return notices
+def _messages(turns: Iterable[Turn]) -> Iterator[Message]:
+    """The model sees no turn that lacks a reply, and none that drew on a removed document."""
+    for turn in turns:
+        if turn.withdrawn:
+            yield Message("user", "", hidden=True)
+            yield Message("assistant", "", hidden=True, dropped_turns=turn.dropped)
+            continue
+        yield Message("user", turn.question, hidden=not turn.text, passages=turn.passages)
+        yield Message(
+            "assistant",
+            turn.text,
+            hidden=not turn.text,
+            tokens=turn.tokens,
+            tokenizer=turn.tokenizer,
+            has_thinking=bool(turn.thinking),
+            dropped_turns=turn.dropped,
+        )

@@ -9,9 +9,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from earmark.answer.reply import Coverage, Reply, describe_coverage, describe_place, describe_work
+from earmark.answer.events import Delta, Planned
+from earmark.answer.reply import Reply, describe_coverage, describe_place, describe_work
 from earmark.chat.controller import Controller
-from earmark.chat.recorder import Streamed
 from earmark.cli.options import Commands, add_command, add_model_options, model_settings
 from earmark.cli.read import read_files
 from earmark.cli.terminal import Terminal
@@ -52,7 +52,7 @@ def _ask(args: argparse.Namespace, terminal: Terminal) -> None:
             store.set_system(chat, args.system)
         if args.grounding and not args.chat:
             store.set_grounding(chat, args.grounding)
-        controller.papers.attach(chat, batch)
+        controller.attach(chat, batch)
         try:
             with interruption() as interrupted:
                 events = controller.ask(
@@ -61,13 +61,15 @@ def _ask(args: argparse.Namespace, terminal: Terminal) -> None:
                     stop=interrupted.is_set,
                     grounding=args.grounding,
                     reading_seconds=reading_seconds,
-                    forewarn=lambda coverage: _forewarn(coverage, terminal),
                 )
                 with contextlib.closing(events):
                     for event in events:
                         if isinstance(event, Progress):
                             terminal.progress(event)
-                        elif isinstance(event, Streamed):
+                        elif isinstance(event, Planned):
+                            for line in describe_coverage(event.coverage):
+                                terminal.notice(line)
+                        elif isinstance(event, Delta):
                             terminal.stream(event.text)
                         elif isinstance(event, Reply):
                             _finish(event, terminal, stored=not args.temporary)
@@ -103,11 +105,6 @@ def interruption() -> Iterator[threading.Event]:
         yield interrupted
     finally:
         signal.signal(signal.SIGINT, before)
-
-
-def _forewarn(coverage: Coverage, terminal: Terminal) -> None:
-    for line in describe_coverage(coverage):
-        terminal.notice(line)
 
 
 def _finish(reply: Reply, terminal: Terminal, *, stored: bool) -> None:

@@ -7,6 +7,7 @@ import time
 from datetime import datetime
 from pathlib import Path
 
+from earmark.chat.controller import Controller
 from earmark.cli.options import Commands, add_command, add_group
 from earmark.cli.terminal import Terminal, table
 from earmark.errors import EarmarkError
@@ -14,7 +15,6 @@ from earmark.export.chat import SUFFIXES, caveats, export_chat, to_json
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.settings import Settings
-from earmark.storage.attach import Papers
 from earmark.storage.store import Store
 from earmark.storage.tree import Summary
 
@@ -112,5 +112,5 @@ def _delete(args: argparse.Namespace, terminal: Terminal) -> None:
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise EarmarkError("Nothing was deleted.")
         lapsed = store.deleted(before=time.time() - _UNDO_SECONDS)
-        Papers(store, ModelHost(Paths.locate(), Settings())).erase(args.id, *lapsed)
+        Controller(store, ModelHost(Paths.locate(), Settings())).erase(args.id, *lapsed)
     terminal.result({"id": args.id, "deleted": True}, f"Deleted “{title}”.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from earmark.cli.options import Commands, add_command
 from earmark.cli.terminal import Terminal
 from earmark.documents.document import Batch, Document, Failure
-from earmark.storage.attach import read_named
+from earmark.documents.named import read_named
 
 
 def register(commands: Commands) -> None:

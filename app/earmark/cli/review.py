@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from earmark.chat.controller import Controller, Notice
+from earmark.answer.pipeline import Pipeline
 from earmark.cli.ask import interruption
 from earmark.cli.options import Commands, add_command, add_group, add_model_options, model_settings
 from earmark.cli.read import read_files
@@ -18,7 +18,7 @@ from earmark.errors import EarmarkError
 from earmark.export.review import SUFFIXES, check_destination, export_review, table_of, to_json
 from earmark.host.model import ModelHost, chosen_model
 from earmark.paths import Paths
-from earmark.progress import Progress
+from earmark.progress import Notice, Progress
 from earmark.review.reviews import Reviews, recipe_of
 from earmark.settings import Settings
 from earmark.storage.store import Store
@@ -52,10 +52,10 @@ def _reviews(host: ModelHost | None = None) -> Iterator[Reviews]:
     host = host or ModelHost(Paths.locate(), Settings())
     with (
         contextlib.closing(Store(host.paths.database)) as store,
-        contextlib.closing(Controller(store, host)) as controller,
+        contextlib.closing(Pipeline(host, index_on_disk=True)) as pipeline,
     ):
         try:
-            yield Reviews(controller)
+            yield Reviews(store, pipeline)
         finally:
             host.unload()
 
@@ -94,7 +94,8 @@ def _review(args: argparse.Namespace, terminal: Terminal) -> None:
 def _terms(host: ModelHost) -> list[object]:
     """What shapes an answer. A run may go on with other threads or on another device."""
     s, model = host.settings, chosen_model(host.library, host.settings)
-    sampling = [s.temperature, s.top_p, s.top_k, s.seed, s.max_tokens, s.thinking]
+    sampling = [s.temperature, s.top_p, s.top_k, s.seed, s.max_tokens]
+    sampling += [s.thinking, s.thinking_tokens]
     return [model and model.fingerprint, s.context, s.grounding, s.system_prompt, *sampling]
 
 

@@ -9,7 +9,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from earmark.answer.prompt import Prompter
+from earmark.answer.events import ContextUse
+from earmark.answer.pipeline import Pipeline
+from earmark.answer.reply import describe_coverage
 from earmark.cli.ask import interruption
 from earmark.cli.options import (
     Commands,
@@ -20,14 +22,15 @@ from earmark.cli.options import (
 )
 from earmark.cli.read import read_files
 from earmark.cli.terminal import Terminal
-from earmark.engine.messages import Finished, Prefill, Stop
+from earmark.engine.messages import Stop
 from earmark.errors import Cancelled
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
-from earmark.progress import Progress
+from earmark.progress import Notice, Progress
 from earmark.server.access import LOOPBACK, Access
 from earmark.server.backend import Backend, Work
-from earmark.server.briefing import Briefing
+from earmark.server.completion import request_for
+from earmark.server.documents import ServedDocuments
 from earmark.settings import Settings
 
 _POLL_SECONDS = 0.2
@@ -73,38 +76,35 @@ def _serve(args: argparse.Namespace, terminal: Terminal) -> None:
     host.install_if_missing(terminal.progress, terminal.notice)
     with _until_signalled() as stop, contextlib.ExitStack() as stack:
         stack.callback(host.unload)
-        briefing = None
-        if args.doc:
-            briefing = stack.enter_context(contextlib.closing(Briefing(host, batch)))
+        pipeline = stack.enter_context(contextlib.closing(Pipeline(host, index_on_disk=False)))
+        documents = ServedDocuments(batch) if args.doc else None
         with contextlib.suppress(Cancelled):
-            _get_ready(host, briefing, terminal, stop)
-            _answer(access, host, briefing, terminal, stop)
+            _get_ready(pipeline, documents, terminal, stop)
+            _answer(access, pipeline, documents, terminal, stop)
 
 
-def _get_ready(host: ModelHost, briefing: Briefing | None, terminal: Terminal, stop: Stop) -> None:
-    terminal.progress(Progress("Loading the model"))
-    model, thinking = host.load(stop), host.settings.thinking
-    if briefing and Prompter(model, thinking=thinking).gains_room(host.contexts, briefing.laid_out):
-        host.needs_room = True
-        model = host.load(stop)
-    notices = host.take_news()[1]
-    if briefing:
-        job, notes = briefing.prepare(Prompter(model, thinking=thinking), stop, terminal.progress)
-        notices += notes
-        for event in model.engine.run(job, stop) if job.tokens else ():
-            if isinstance(event, Prefill):
-                done, total = event.computed, event.computed + event.remaining
-                terminal.progress(Progress("Reading", done, total, "tokens", event.seconds_left))
-            elif isinstance(event, Finished):
-                notices += event.notices
-    for notice in notices:
-        terminal.notice(notice)
+def _get_ready(
+    pipeline: Pipeline, documents: ServedDocuments | None, terminal: Terminal, stop: Stop
+) -> None:
+    """Load the model and read the documents, so that the first request waits for neither."""
+    for event in pipeline.prepare(request_for(documents, (), pipeline.host.settings), stop):
+        if isinstance(event, Progress):
+            terminal.progress(event)
+        elif isinstance(event, Notice):
+            terminal.notice(event.text)
+        elif isinstance(event, ContextUse):
+            for line in describe_coverage(event.coverage):
+                terminal.notice(line)
     if stop():
         raise Cancelled
 
 
 def _answer(
-    access: Access, host: ModelHost, briefing: Briefing | None, terminal: Terminal, stop: Stop
+    access: Access,
+    pipeline: Pipeline,
+    documents: ServedDocuments | None,
+    terminal: Terminal,
+    stop: Stop,
 ) -> None:
     from earmark.server.service import Service  # the other commands start without asyncio
 
@@ -112,11 +112,12 @@ def _answer(
         with contextlib.suppress(OSError):  # a log that nobody reads any more fails no request
             terminal.notice(line)
 
+    host = pipeline.host
     model = host.load(stop)
     name, loaded = model.name, model.engine.loaded
     host.settings = host.settings.overridden(model=name)  # even if a better one is installed later
     jobs: queue.SimpleQueue[Work] = queue.SimpleQueue()
-    with contextlib.closing(Service(access, Backend(jobs.put, lambda: name, log, briefing))) as it:
+    with contextlib.closing(Service(access, Backend(jobs.put, lambda: name, log, documents))) as it:
         facts = {"url": it.url, "model": name, "device": loaded.device, "context": loaded.context}
         terminal.result(facts, it.url)
         sys.stdout.flush()
@@ -126,7 +127,7 @@ def _answer(
         )
         while not stop():
             with contextlib.suppress(queue.Empty):
-                jobs.get(timeout=_POLL_SECONDS)(host, stop)
+                jobs.get(timeout=_POLL_SECONDS)(pipeline, stop)
 
 
 @contextlib.contextmanager

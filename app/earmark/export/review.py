@@ -16,7 +16,8 @@ from earmark.answer.retrieve import NOTHING_GIVEN
 from earmark.errors import EarmarkError
 from earmark.export.markup import literal_markdown
 from earmark.paths import write_atomically
-from earmark.review.reviews import Reviews, Row
+from earmark.review.reviews import Reviews
+from earmark.review.rows import Row
 
 _HEADINGS = ("Document", "Question", "Status", "Answer", "Sources", "Notes")
 _WIDTHS = (24, 36, 12, 50, 70, 36)

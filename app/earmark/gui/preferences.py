@@ -32,6 +32,8 @@ from earmark.progress import format_bytes
 from earmark.settings import COMPACTIONS, DEVICES, GROUNDINGS, KEY_PATTERN, THEMES, Settings
 
 _LARGEST = 2**31 - 1
+_STEP = 0.05
+_MODELS_OWN = "The model's default"
 _NAMES = {
     "auto": "Automatic",
     "whole": "Whole documents only",
@@ -88,12 +90,16 @@ class Preferences(QDialog):
         self._row("System prompt", prompt, "After a change, documents are read again.")
         self._whole("max_tokens", "Longest reply", 1, step=128).setSuffix(" tokens")
         self._switch("thinking", "Thinking", "Think before answering, where the model can (slower)")
+        thinking = self._whole("thinking_tokens", "Longest thought", 1, step=128, unset=_MODELS_OWN)
+        thinking.setSuffix(" tokens")
 
     def _add_sampling(self) -> None:
         self._tab("Sampling")
         self._decimal("temperature", "Temperature", 100, "0 always takes the likeliest word.")
         self._decimal("top_p", "Top-p", 1, "Choose among the likeliest words that add up to this.")
-        self._whole("top_k", "Top-k", 0, "Choose among this many words; 0 for all.")
+        self._whole(
+            "top_k", "Top-k", 0, "Choose among this many words; 0 for all.", unset=_MODELS_OWN
+        )
         self._whole("seed", "Seed", 0, "A fixed seed makes replies repeatable.", unset="Random")
 
     def _add_computer(self) -> None:
@@ -190,8 +196,11 @@ class Preferences(QDialog):
         return field
 
     def _decimal(self, name: str, title: str, most: float, hint: str) -> None:
-        field = QDoubleSpinBox(minimum=0, maximum=most, singleStep=0.05)
-        self._readers[name], self._writers[name] = field.value, field.setValue
+        """One step below zero stands for None."""
+        field = QDoubleSpinBox(minimum=-_STEP, maximum=most, singleStep=_STEP)
+        field.setSpecialValueText(_MODELS_OWN)
+        self._readers[name] = lambda: field.value() if field.value() >= 0 else None
+        self._writers[name] = lambda value: field.setValue(-_STEP if value is None else value)
         self._row(title, field, hint)
 
     def _whole(

@@ -1,6 +1,5 @@
 """The model that chats run on: which one, and its engine, started when first needed."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -25,6 +24,9 @@ class RunningModel:
     name: str
     engine: Engine
     template: ChatTemplate
+    build: InstalledModel
+    notices: tuple[str, ...] = ()
+    """What the user should know about how it was loaded."""
 
 
 class ModelHost:
@@ -42,8 +44,6 @@ class ModelHost:
         self._start_engine = start_engine
         self._running: RunningModel | None = None
         self._wanted: object = None
-        self._load_seconds = 0.0
-        self._notices: list[str] = []
         self.needs_room = False
         """Whether the open chat's documents fit only with the compact cache."""
         self._contexts: dict[object, tuple[int, int]] = {}
@@ -97,7 +97,6 @@ class ModelHost:
         chosen = chosen_model(self.library, self.settings)
         if not chosen:
             raise self._missing()
-        began = time.perf_counter()
         died = self._running and not self._running.engine.alive
         self.unload()
         builds = self.library.builds(chosen.name)
@@ -113,16 +112,11 @@ class ModelHost:
             running, notices = self._start_on_cpu(builds, problems, stop)
         self._contexts.setdefault(self._place(chosen), running.engine.loaded.contexts)
         self._wanted = self._want(chosen)
-        self._running, self._load_seconds = running, time.perf_counter() - began
-        self._notices = ["The model's process had ended, so it was started again."] if died else []
-        self._notices += [*notices, *running.template.notes, *running.engine.loaded.notices]
-        return running
-
-    def take_news(self) -> tuple[float, list[str]]:
-        """The seconds and the notices of a load that no reply has reported yet."""
-        news = self._load_seconds, self._notices
-        self._load_seconds, self._notices = 0.0, []
-        return news
+        if died:
+            notices.insert(0, "The model's process had ended, so it was started again.")
+        notices += [*running.template.notes, *running.engine.loaded.notices]
+        self._running = replace(running, notices=tuple(notices))
+        return self._running
 
     def forget_if_dead(self) -> None:
         """For a caller that has itself reported why the engine ended."""
@@ -194,7 +188,7 @@ class ModelHost:
             compact=compact,
         )
         template = ChatTemplate.load(build.folder, build.installed)
-        return RunningModel(build.name, self._start_engine(launch, stop), template)
+        return RunningModel(build.name, self._start_engine(launch, stop), template, build)
 
     def _want(self, model: InstalledModel) -> object:
         """All that a running engine depends on."""

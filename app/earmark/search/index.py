@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+from earmark import fts
 from earmark.documents.document import Document
 from earmark.errors import EarmarkError
 from earmark.paths import keep_private, make_private
@@ -160,7 +161,7 @@ class Index:
                     for table in ("pieces", "vectors", "words"):
                         query = f"DELETE FROM {table} WHERE rowid BETWEEN ? AND ?"
                         db.executemany(query, map(_span, documents))
-                    db.execute("INSERT INTO words (words) VALUES ('optimize')")
+                    fts.purge(db, "words", ["INSERT INTO words (words) VALUES ('rebuild')"])
             # Free pages tell of an earlier drop that was cut off here.
             if documents or db.execute("PRAGMA freelist_count").fetchone()[0]:
                 db.execute("VACUUM")  # pages that were split keep stale copies of their rows

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from earmark.documents.document import Document
 from earmark.library import embedder as embedder_files
-from earmark.progress import Progress
+from earmark.progress import Notice, Progress
 from earmark.search import ranking
 from earmark.search.embedder import Embedder, EmbedderFailed, Tick
 from earmark.search.index import DOCUMENT_SHIFT, Damaged, Index, Unusable
@@ -20,7 +20,7 @@ from earmark.search.query import Query
 from earmark.search.words import stem, stems
 
 T = TypeVar("T")
-Steps = Generator[Progress, None, T]
+Steps = Generator[Progress | Notice, None, T]
 
 MODEST_PIECES = 400
 """So many pieces, about 20 pages, are embedded before a question. More are left for idle time."""
@@ -88,7 +88,6 @@ class Searcher:
         self._embedder_failed = False
         self._held: set[int] | None = None
         """The pieces of the scope whose vectors the embedder holds, once it has been given them."""
-        self._notices: list[str] = []
 
     @property
     def has_embedder(self) -> bool:
@@ -139,10 +138,6 @@ class Searcher:
         if self._path and not self.index.path:  # the file may have become usable again
             Index(self._path).keep_only(keys)
 
-    def take_notices(self) -> list[str]:
-        notices, self._notices = self._notices, []
-        return notices
-
     def close(self) -> None:
         self._end_embedder()
         self.index.close()
@@ -160,14 +155,14 @@ class Searcher:
                 self._scope, self._held = _Scope(), None
                 if isinstance(error, Damaged) and not rebuilt:
                     rebuilt = True
-                    self._notices.append(str(error))
+                    yield Notice(str(error))
                 else:
                     self.index = Index(None)
-                    self._notices.append(f"{error} It is kept in memory for now.")
+                    yield Notice(f"{error} It is kept in memory for now.")
             except EmbedderFailed as error:
                 self._end_embedder()
                 self._embedder_failed = True
-                self._notices.append(
+                yield Notice(
                     f"The search model stopped ({error}), so search is by words alone. "
                     f"`earmark models add {embedder_files.NAME}` installs it again."
                 )

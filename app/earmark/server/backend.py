@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from earmark.answer.pipeline import Pipeline
 from earmark.engine.messages import Stop
-from earmark.host.model import ModelHost
-from earmark.server.briefing import Briefing
+from earmark.server.documents import ServedDocuments
 
-Work = Callable[[ModelHost, Stop], None]
+Work = Callable[[Pipeline, Stop], None]
 
 
 @dataclass(frozen=True)
@@ -19,4 +19,4 @@ class Backend:
     model_name: Callable[[], str | None]
     log: Callable[[str], object] = lambda _: None
     """Is given counts and causes, and nothing that a client or the model wrote."""
-    briefing: Briefing | None = None
+    documents: ServedDocuments | None = None

@@ -8,23 +8,24 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from earmark.chat.recorder import Streamed
+from earmark.answer.events import Delta, Planned
+from earmark.answer.pipeline import Pipeline
+from earmark.answer.reply import Reply
 from earmark.engine.messages import Stop
 from earmark.errors import Cancelled, EarmarkError
-from earmark.host.model import ModelHost
 from earmark.server.backend import Backend
-from earmark.server.completion import Accepted, Completed, complete
+from earmark.server.completion import complete
 from earmark.server.errors import ApiError, stopping
-from earmark.server.request import Request
+from earmark.server.request import ChatRequest
 
 MOST_WAITING = 16
-Event = Accepted | Streamed | Completed | ApiError
+Event = Planned | Delta | Reply | ApiError
 
 
 class Ticket:
-    """`events` end in `Completed` or a `ApiError`. They never make the model wait for a client."""
+    """`events` end in `Reply` or a `ApiError`. They never make the model wait for a client."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: ChatRequest) -> None:
         self.request = request
         self.events: asyncio.Queue[Event] = asyncio.Queue()
         self.left = threading.Event()
@@ -42,7 +43,7 @@ class RequestQueue:
     def __len__(self) -> int:
         return len(self._waiting) + bool(self._current)
 
-    def join(self, request: Request) -> Ticket:
+    def join(self, request: ChatRequest) -> Ticket:
         if self._closed:
             raise stopping()
         if len(self._waiting) >= MOST_WAITING:
@@ -71,14 +72,14 @@ class RequestQueue:
         if self._current:
             self._backend.lend(partial(self._answer, self._current))
 
-    def _answer(self, ticket: Ticket, host: ModelHost, stop: Stop) -> None:
+    def _answer(self, ticket: Ticket, pipeline: Pipeline, stop: Stop) -> None:
         """On the model's thread."""
         backend, tell = self._backend, partial(self._post, ticket.events.put_nowait)
         try:
             for event in complete(
-                host, ticket.request, backend.briefing, lambda: ticket.left.is_set() or stop()
+                pipeline, ticket.request, backend.documents, lambda: ticket.left.is_set() or stop()
             ):
-                if isinstance(event, Completed):
+                if isinstance(event, Reply):
                     backend.log(_describe(event))
                     if event.finish == "cancelled":
                         raise Cancelled
@@ -88,7 +89,6 @@ class RequestQueue:
         except Cancelled:
             tell(stopping())
         except EarmarkError as failure:
-            host.forget_if_dead()
             backend.log(str(failure))
             tell(ApiError(503, "model_unavailable", str(failure)))
         except Exception as bug:
@@ -103,9 +103,9 @@ class RequestQueue:
             self._loop.call_soon_threadsafe(call, *arguments)
 
 
-def _describe(completed: Completed) -> str:
-    t = completed.tokens
+def _describe(reply: Reply) -> str:
+    t = reply.tokens
     return (
         f"{t.reused + t.restored:,} tokens reused ({t.restored:,} from disk) · {t.computed:,} new"
-        f" · {t.generated:,} generated · {completed.finish}"
+        f" · {t.generated:,} generated · {reply.finish}"
     )

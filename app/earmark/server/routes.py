@@ -1,4 +1,4 @@
-"""The HTTP side: checks each request, puts it in line, and sends what comes back."""
+"""The HTTP side: checks each request, queues it, and sends what comes back."""
 
 import asyncio
 import time
@@ -11,11 +11,12 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
-from earmark.chat.recorder import Streamed
+from earmark.answer.events import Delta, Planned
+from earmark.answer.reply import Reply
 from earmark.server import wire
 from earmark.server.access import Access
 from earmark.server.backend import Backend
-from earmark.server.completion import Accepted, Completed, not_served
+from earmark.server.completion import not_served
 from earmark.server.errors import ApiError
 from earmark.server.queue import Event, RequestQueue, Ticket
 from earmark.server.request import parse
@@ -74,22 +75,25 @@ class Routes:
         return _json(dict(model))
 
     async def _chat(self, request: Request) -> Response:
-        return _Answer(self._queue, self._queue.join(parse(await _body(request))))
+        ticket = self._queue.join(parse(await _body(request)))
+        return _Answer(self._queue, ticket, cites=self._backend.documents is not None)
 
 
 class _Answer(Response):
     """Sends nothing until the prompt is accepted, so that a stream too is refused by its status."""
 
-    def __init__(self, queue: RequestQueue, ticket: Ticket) -> None:
+    def __init__(self, queue: RequestQueue, ticket: Ticket, *, cites: bool) -> None:
         super().__init__()
-        self._queue, self._ticket = queue, ticket
+        self._queue, self._ticket, self._cites = queue, ticket, cites
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         watch = asyncio.create_task(self._leave_on_hang_up(receive))
         try:
             request, accepted = self._ticket.request, await self._next()
-            assert isinstance(accepted, Accepted)
-            envelope = wire.Envelope(accepted.model, include_usage=request.include_usage)
+            assert isinstance(accepted, Planned)
+            envelope = wire.Envelope(
+                accepted.model, include_usage=request.include_usage, cites=self._cites
+            )
             if request.stream:
                 await self._stream(envelope, send)
             else:
@@ -113,11 +117,9 @@ class _Answer(Response):
         return event
 
     async def _whole(self, envelope: wire.Envelope) -> wire.Json:
-        pieces = []
-        while isinstance(event := await self._next(), Streamed):
-            pieces.append(event)
-        assert isinstance(event, Completed)
-        return envelope.whole(pieces, event)
+        while not isinstance(event := await self._next(), Reply):
+            pass
+        return envelope.whole(event)
 
     async def _stream(self, envelope: wire.Envelope, send: Send) -> None:
         headers = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
@@ -137,9 +139,9 @@ class _Answer(Response):
             return wire.STILL_WORKING, True
         except ApiError as refused:
             return wire.event(refused.to_json()), False
-        if isinstance(event, Streamed):
+        if isinstance(event, Delta):
             return envelope.piece(event), True
-        assert isinstance(event, Completed)
+        assert isinstance(event, Reply)
         return envelope.ending(event), False
 
 

@@ -1,12 +1,12 @@
 """Replies in OpenAI's JSON, whole or as server-sent events."""
 
+import dataclasses
 import json
 import secrets
 import time
-from collections.abc import Sequence
 
-from earmark.chat.recorder import Streamed
-from earmark.server.completion import Completed
+from earmark.answer.events import Delta
+from earmark.answer.reply import Reply
 
 Json = dict[str, object]
 DONE = b"data: [DONE]\n\n"
@@ -14,33 +14,41 @@ STILL_WORKING = b": working\n\n"
 
 
 class Envelope:
-    """What all the parts of one reply have in common."""
+    """What all the parts of one reply have in common. One that `cites` has documents behind it."""
 
-    def __init__(self, model: str, *, include_usage: bool) -> None:
+    def __init__(self, model: str, *, include_usage: bool, cites: bool) -> None:
         name = f"chatcmpl-{secrets.token_hex(12)}"
         self._head: Json = {"id": name, "created": int(time.time()), "model": model}
-        self._include_usage = include_usage
+        self._include_usage, self._cites = include_usage, cites
 
-    def whole(self, pieces: Sequence[Streamed], end: Completed) -> Json:
-        said = Streamed("".join(p.text for p in pieces), "".join(p.thinking for p in pieces))
+    def whole(self, end: Reply) -> Json:
+        said = Delta(end.text, end.thinking)
         message = {"role": "assistant", "content": "", "refusal": None, **_words(said)}
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": end.finish}
         body = {"object": "chat.completion", "choices": [choice], "usage": _usage(end)}
-        return self._head | body | _notices(end)
+        return self._head | body | self._additions(end)
 
     def opening(self) -> bytes:
         return self._delta({"role": "assistant", "content": ""})
 
-    def piece(self, piece: Streamed) -> bytes:
+    def piece(self, piece: Delta) -> bytes:
         return self._delta(_words(piece))
 
-    def ending(self, end: Completed) -> bytes:
+    def ending(self, end: Reply) -> bytes:
         usage = self._chunk({"choices": [], "usage": _usage(end)}) if self._include_usage else b""
         return self._delta({}, end) + usage + DONE
 
-    def _delta(self, delta: Json, end: Completed | None = None) -> bytes:
+    def _delta(self, delta: Json, end: Reply | None = None) -> bytes:
         choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": end and end.finish}
-        return self._chunk({"choices": [choice], **(_notices(end) if end else {})})
+        return self._chunk({"choices": [choice], **(self._additions(end) if end else {})})
+
+    def _additions(self, end: Reply) -> Json:
+        """The fields that Earmark adds to OpenAI's."""
+        fields: Json = {"notices": end.notices} if end.notices else {}
+        if self._cites:
+            fields["sources"] = [dataclasses.asdict(source) for source in end.sources]
+            fields["unsupported"] = end.unsupported
+        return fields
 
     def _chunk(self, fields: Json) -> bytes:
         usage: Json = {"usage": None} if self._include_usage else {}
@@ -56,12 +64,12 @@ def event(value: Json) -> bytes:
     return b"data: " + encode(value) + b"\n\n"
 
 
-def _words(piece: Streamed) -> Json:
+def _words(piece: Delta) -> Json:
     fields = {"reasoning_content": piece.thinking, "content": piece.text}
     return {name: text for name, text in fields.items() if text}
 
 
-def _usage(end: Completed) -> Json:
+def _usage(end: Reply) -> Json:
     tokens = end.tokens
     return {
         "prompt_tokens": tokens.prompt,
@@ -69,7 +77,3 @@ def _usage(end: Completed) -> Json:
         "total_tokens": tokens.prompt + tokens.generated,
         "prompt_tokens_details": {"cached_tokens": tokens.reused + tokens.restored},
     }
-
-
-def _notices(end: Completed) -> Json:
-    return {"notices": end.notices} if end.notices else {}

@@ -10,7 +10,7 @@ import json
 import sqlite3
 from collections.abc import Sequence
 
-LISTED = "deleted IS NULL AND review IS NULL"
+LISTED = "deleted IS NULL"
 _COMMON = 2000
 """From so many places in the index, reading chats is quicker than listing the places."""
 _TRIGRAM = 3
@@ -53,10 +53,11 @@ def _places(db: sqlite3.Connection, word: str, most: int) -> list[int]:
 
 def _owners(db: sqlite3.Connection, places: list[int]) -> set[str]:
     rows = db.execute(
-        "SELECT CASE value % 3"
-        " WHEN 0 THEN (SELECT chat FROM turns WHERE id = value / 3)"
-        " WHEN 1 THEN (SELECT chat FROM attachments WHERE id = value / 3)"
-        " ELSE (SELECT id FROM chats WHERE number = value / 3) END FROM json_each(?)",
+        "SELECT chat FROM json_each(?1) CROSS JOIN turns t ON t.id = value / 3 WHERE value % 3 = 0"
+        " UNION ALL SELECT c.id FROM json_each(?1) CROSS JOIN attachments a ON a.id = value / 3"
+        " CROSS JOIN chats c ON c.document_set = a.document_set WHERE value % 3 = 1"
+        " UNION ALL SELECT c.id FROM json_each(?1) CROSS JOIN chats c ON number = value / 3"
+        " WHERE value % 3 = 2",
         (json.dumps([*set(places)]),),
     )
     return {row[0] for row in rows}
@@ -65,7 +66,7 @@ def _owners(db: sqlite3.Connection, places: list[int]) -> set[str]:
 def _holds(db: sqlite3.Connection, chat: str, words: list[str]) -> bool:
     rows = db.execute(
         "SELECT title FROM chats WHERE id = ?1"
-        " UNION ALL SELECT name FROM attachments WHERE chat = ?1"
+        " UNION ALL SELECT name FROM chats c JOIN attachments USING (document_set) WHERE c.id = ?1"
         " UNION ALL SELECT question || ' ' || text FROM turns WHERE chat = ?1",
         (chat,),
     )

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from earmark import fts
 from earmark.errors import EarmarkError
 from earmark.paths import keep_private, make_private
 from earmark.storage import schema
@@ -68,7 +69,8 @@ class Database:
     def scrub(self) -> None:
         """Leave no copy of deleted text in the file, its write-ahead log or a backup."""
         with self._lock, self._explained():
-            self._connection.execute("INSERT INTO search (search) VALUES ('optimize')")
+            with self.writing() as db:
+                fts.purge(db, "search", schema.REBUILD_SEARCH)
             if not self.path:
                 return
             self._connection.execute("VACUUM")  # pages that were split keep copies of their rows
@@ -110,10 +112,15 @@ class Database:
             )
         if self.path:  # the log and its index take their rights from the file
             keep_private(self.path, *self.path.parent.glob(f"{self.path.name}[-.]*"))
-        for pragma in ("foreign_keys = ON", "secure_delete = ON", "temp_store = MEMORY"):
+        for pragma in ("secure_delete = ON", "temp_store = MEMORY"):
             connection.execute(f"PRAGMA {pragma}")
-        if version == len(schema.MIGRATIONS):
-            return
+        if version < len(schema.MIGRATIONS):
+            self._migrate()
+        # Only now, or a migration that replaces a table would delete the rows that refer to it.
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    def _migrate(self) -> None:
+        connection = self._connection
         self._use_write_ahead_log()
         with self.writing(durable=True):
             version = self._version()  # another process may have done the work meanwhile

@@ -136,4 +136,152 @@ MIGRATIONS: tuple[tuple[str, str], ...] = (
         CREATE TABLE unswept (id INTEGER PRIMARY KEY AUTOINCREMENT);
         """,
     ),
+    (
+        "sets of documents",
+        """
+        CREATE TABLE document_sets (id TEXT PRIMARY KEY) WITHOUT ROWID;
+
+        -- Format 1 kept a review's documents in hidden chats, one or one for each file. They become
+        -- one set. A set that is made here takes the id of its chat or its review.
+        CREATE TEMP TABLE set_of (chat TEXT PRIMARY KEY, document_set TEXT);
+        INSERT INTO set_of SELECT id, coalesce(review, id) FROM chats;
+        INSERT INTO document_sets SELECT document_set FROM set_of UNION SELECT id FROM reviews;
+
+        CREATE TABLE new_reviews (
+            id TEXT PRIMARY KEY,
+            title TEXT NOT NULL,
+            questions_json TEXT NOT NULL,
+            each_file INTEGER NOT NULL,
+            recipe TEXT NOT NULL,  -- the same job has the same recipe, and is resumed
+            created REAL NOT NULL,
+            document_set TEXT NOT NULL REFERENCES document_sets
+        );
+        INSERT INTO new_reviews SELECT *, id FROM reviews;
+
+        CREATE TABLE new_chats (
+            number INTEGER PRIMARY KEY,
+            id TEXT NOT NULL UNIQUE,
+            title TEXT NOT NULL DEFAULT '',
+            system TEXT,
+            grounding TEXT,
+            draft TEXT NOT NULL DEFAULT '',
+            head INTEGER,  -- the last turn of the current branch
+            created REAL NOT NULL,
+            updated REAL NOT NULL,
+            deleted REAL,  -- set while the deletion can still be undone
+            document_set TEXT NOT NULL REFERENCES document_sets
+        );
+        INSERT INTO new_chats
+        SELECT number, id, title, system, grounding, draft, head, created, updated, deleted, id
+        FROM chats WHERE review IS NULL;
+
+        CREATE TABLE new_attachments (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,  -- also the order in the prompt
+            document_set TEXT NOT NULL REFERENCES document_sets ON DELETE CASCADE,
+            name TEXT NOT NULL,
+            path BLOB NOT NULL,  -- as the file system spells it
+            document INTEGER REFERENCES documents,
+            failure TEXT,
+            locked INTEGER NOT NULL DEFAULT 0,
+            size INTEGER,  -- the file's size and time when it was read
+            modified_ns INTEGER,
+            reader_tried INTEGER NOT NULL DEFAULT 1  -- the newest reader that was given the file
+        );
+        INSERT INTO new_attachments (id, document_set, name, path, document, failure, locked)
+        SELECT id, document_set, name, path, document, failure, locked
+        FROM attachments JOIN set_of USING (chat);
+
+        -- A row of a review. With no reply, edit or failure, it has yet to be asked.
+        CREATE TABLE new_cells (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            review TEXT NOT NULL REFERENCES reviews ON DELETE CASCADE,
+            question TEXT NOT NULL,
+            attachment INTEGER REFERENCES attachments,  -- NULL for all the documents together
+            failure TEXT,
+            reply_json TEXT,
+            answered REAL,
+            edit TEXT
+        );
+        INSERT INTO new_cells
+        SELECT c.id, document_set, question, a.id, c.failure, reply_json, answered, edit
+        FROM cells c JOIN set_of USING (chat)
+        LEFT JOIN attachments a ON a.chat = c.chat AND a.name = c.document;
+
+        -- Which saved cache blocks hold a set's text, so that deleting the text can delete them.
+        CREATE TABLE new_held_blocks (
+            document_set TEXT NOT NULL REFERENCES document_sets ON DELETE CASCADE,
+            block TEXT NOT NULL,
+            reach INTEGER NOT NULL,  -- the last attachment that it may depend on
+            PRIMARY KEY (document_set, block)
+        ) WITHOUT ROWID;
+        INSERT OR IGNORE INTO new_held_blocks
+        SELECT document_set, block, reach FROM held_blocks JOIN set_of USING (chat);
+
+        -- The index is made afresh. Under format 1, many deletions could leave it unreadable.
+        DROP TABLE trigrams;
+        DROP TABLE search;
+        CREATE VIRTUAL TABLE search USING fts5 (
+            words, content = '', columnsize = 0, tokenize = trigram
+        );
+        CREATE VIRTUAL TABLE trigrams USING fts5vocab (search, instance);
+        INSERT INTO search (rowid, words)
+        SELECT 3 * id, question || ' ' || text || '  ' FROM turns
+        UNION ALL SELECT 3 * id + 1, name || '  ' FROM new_attachments
+        UNION ALL SELECT 3 * number + 2, title || '  ' FROM new_chats;
+
+        -- The turns of the hidden chats were second copies of the cells' replies.
+        DELETE FROM turns WHERE chat IN (SELECT id FROM chats WHERE review IS NOT NULL);
+
+        DROP TABLE set_of;
+        DROP TABLE held_blocks;
+        DROP TABLE cells;
+        DROP TABLE attachments;
+        DROP TABLE chats;
+        DROP TABLE reviews;
+        ALTER TABLE new_reviews RENAME TO reviews;
+        ALTER TABLE new_chats RENAME TO chats;
+        ALTER TABLE new_attachments RENAME TO attachments;
+        ALTER TABLE new_cells RENAME TO cells;
+        ALTER TABLE new_held_blocks RENAME TO held_blocks;
+        CREATE INDEX reviews_by_set ON reviews (document_set);
+        CREATE INDEX chats_by_set ON chats (document_set);
+        CREATE INDEX chats_by_date ON chats (deleted, updated);
+        CREATE INDEX attachments_by_set ON attachments (document_set);
+        CREATE INDEX attachments_by_document ON attachments (document);
+        CREATE INDEX cells_by_review ON cells (review);
+        CREATE INDEX cells_by_attachment ON cells (attachment);
+        CREATE INDEX held_blocks_by_name ON held_blocks (block);
+
+        CREATE TRIGGER attachment_added AFTER INSERT ON attachments BEGIN
+            INSERT INTO search (rowid, words) VALUES (3 * new.id + 1, new.name || '  ');
+        END;
+        CREATE TRIGGER attachment_removed AFTER DELETE ON attachments BEGIN
+            INSERT INTO search (search, rowid, words)
+            VALUES ('delete', 3 * old.id + 1, old.name || '  ');
+        END;
+        CREATE TRIGGER chat_added AFTER INSERT ON chats BEGIN
+            INSERT INTO search (rowid, words) VALUES (3 * new.number + 2, new.title || '  ');
+        END;
+        CREATE TRIGGER chat_renamed AFTER UPDATE OF title ON chats WHEN old.title != new.title BEGIN
+            INSERT INTO search (search, rowid, words)
+            VALUES ('delete', 3 * old.number + 2, old.title || '  ');
+            INSERT INTO search (rowid, words) VALUES (3 * new.number + 2, new.title || '  ');
+        END;
+        CREATE TRIGGER chat_removed AFTER DELETE ON chats BEGIN
+            INSERT INTO search (search, rowid, words)
+            VALUES ('delete', 3 * old.number + 2, old.title || '  ');
+        END;
+        """,
+    ),
 )
+
+REBUILD_SEARCH = (
+    "INSERT INTO search (search) VALUES ('delete-all')",
+    """
+    INSERT INTO search (rowid, words)
+    SELECT 3 * id, question || ' ' || text || '  ' FROM turns
+    UNION ALL SELECT 3 * id + 1, name || '  ' FROM attachments
+    UNION ALL SELECT 3 * number + 2, title || '  ' FROM chats
+    """,
+)
+"""Fills the newest format's index with exactly what its triggers would have put there."""

@@ -12,9 +12,9 @@ from typing import Any
 
 from earmark.answer.reply import Reply, Source
 from earmark.errors import EarmarkError
-from earmark.storage.attachments import Attachments
 from earmark.storage.chat_search import LISTED, chats_holding
 from earmark.storage.database import Database
+from earmark.storage.document_sets import DocumentSets
 from earmark.storage.tree import Chat, Summary, Turn
 
 _TURN_COLUMNS = ", ".join(field.name for field in dataclasses.fields(Turn))
@@ -26,7 +26,7 @@ class Store:
 
     def __init__(self, path: Path | None) -> None:
         self.database = Database(path)
-        self.attachments = Attachments(self.database)
+        self.document_sets = DocumentSets(self.database)
         self._untitled = "New chat" if path else "Temporary chat"
 
     @property
@@ -36,15 +36,13 @@ class Store:
     def close(self) -> None:
         self.database.close()
 
-    def create(
-        self, *, system: str | None = None, grounding: str | None = None, review: str | None = None
-    ) -> str:
+    def create(self, *, system: str | None = None, grounding: str | None = None) -> str:
         chat, now = secrets.token_hex(6), time.time()
         with self.database.writing() as db:
             db.execute(
-                "INSERT INTO chats (id, system, grounding, created, updated, review)"
+                "INSERT INTO chats (id, system, grounding, created, updated, document_set)"
                 " VALUES (?, ?, ?, ?, ?, ?)",
-                (chat, system, grounding, now, now, review),
+                (chat, system, grounding, now, now, self.document_sets.create()),
             )
         return chat
 
@@ -55,21 +53,13 @@ class Store:
 
     def chat(self, chat: str) -> Chat:
         with self.database.reading() as db:
-            row = _row(db, chat)
-            rows = db.execute(f"SELECT {_TURN_COLUMNS} FROM turns WHERE chat = ?", (chat,))
-            turns = {turn["id"]: Turn(*turn) for turn in rows}
-            attachments = self.attachments.of(chat)
-        title = row["title"] or (attachments[0].name if attachments else self._untitled)
-        return Chat(
-            chat,
-            title,
-            row["system"],
-            row["grounding"],
-            row["draft"],
-            row["head"],
-            turns,
-            attachments,
-        )
+            return self._snapshot(db, _row(db, chat))
+
+    def chats_with(self, document_set: str) -> list[Chat]:
+        """The chats that point to a set, even while they are hidden."""
+        with self.database.reading() as db:
+            rows = db.execute("SELECT * FROM chats WHERE document_set = ?", (document_set,))
+            return [self._snapshot(db, row) for row in rows.fetchall()]
 
     def summaries(self, search: str = "", *, limit: int | None = None) -> list[Summary]:
         """Newest first. With `search`, the chats whose title, files or turns hold each word."""
@@ -80,7 +70,8 @@ class Store:
                 found = [json.dumps(chats_holding(db, words, limit))]
             rows = db.execute(
                 "SELECT c.id, coalesce(nullif(title, ''),"
-                "  (SELECT name FROM attachments WHERE chat = c.id ORDER BY id LIMIT 1), ?),"
+                "  (SELECT name FROM attachments WHERE document_set = c.document_set"
+                "   ORDER BY id LIMIT 1), ?),"
                 " coalesce((SELECT number FROM turns WHERE id = c.head), 0), updated"
                 f" FROM {chats} WHERE {LISTED} ORDER BY updated DESC LIMIT ?",
                 (self._untitled, *found, limit or -1),
@@ -119,15 +110,16 @@ class Store:
             ]
 
     def erase(self, chat: str) -> None:
-        """Take the chat's rows away. `Papers.sweep` removes the copies that are left."""
+        """Take the chat's rows away. `erase.sweep` removes the copies that are left."""
         with self.database.writing() as db:
-            blank = db.execute(
-                "SELECT title || draft || coalesce(system, '') = '' AND NOT EXISTS"
-                " (SELECT 1 FROM attachments WHERE chat = ?1) FROM chats WHERE id = ?1",
-                (chat,),
-            ).fetchone()
+            row = db.execute("SELECT * FROM chats WHERE id = ?", (chat,)).fetchone()
+            if row is None:
+                return
+            query = "SELECT 1 FROM attachments WHERE document_set = ?"
+            has_files = db.execute(query, (row["document_set"],)).fetchone()
             db.execute("DELETE FROM chats WHERE id = ?", (chat,))
-            if blank and not blank[0]:
+            self.document_sets.erase_if_unused(row["document_set"])
+            if row["title"] or row["draft"] or row["system"] or has_files:
                 self.note_unswept()
 
     def note_unswept(self) -> None:
@@ -195,9 +187,9 @@ class Store:
         return turn
 
     def begin_reply(
-        self, turn: int, *, tokenizer: str, dropped: int, excerpts: Sequence[Source]
+        self, turn: int, tokenizer: str, dropped: int, passages: Sequence[Source]
     ) -> None:
-        self._set_turn(turn, tokenizer=tokenizer, dropped=dropped, excerpts_json=_json(excerpts))
+        self._set_turn(turn, tokenizer=tokenizer, dropped=dropped, excerpts_json=_json(passages))
 
     def grow_reply(self, turn: int, text: str, thinking: str, tokens: Sequence[int]) -> None:
         self._set_turn(
@@ -211,11 +203,27 @@ class Store:
     def withdraw(self, turn: Turn, document: str) -> None:
         """Mark a turn that drew on a removed document, and delete the passages that it kept."""
         with self.database.writing():
-            excerpts = [excerpt for excerpt in turn.excerpts if excerpt.document != document]
-            self._set_turn(turn.id, withdrawn=document, excerpts_json=_json(excerpts))
+            passages = [passage for passage in turn.passages if passage.document != document]
+            self._set_turn(turn.id, withdrawn=document, excerpts_json=_json(passages))
             if reply := turn.reply:
                 sources = [source for source in reply.sources if source.document != document]
                 self.finish_reply(turn.id, dataclasses.replace(reply, sources=sources), turn.error)
+
+    def _snapshot(self, db: sqlite3.Connection, row: sqlite3.Row) -> Chat:
+        rows = db.execute(f"SELECT {_TURN_COLUMNS} FROM turns WHERE chat = ?", (row["id"],))
+        turns = {turn["id"]: Turn(*turn) for turn in rows}
+        attachments = self.document_sets.attachments(row["document_set"])
+        return Chat(
+            row["id"],
+            row["title"] or (attachments[0].name if attachments else self._untitled),
+            row["system"],
+            row["grounding"],
+            row["draft"],
+            row["head"],
+            turns,
+            row["document_set"],
+            attachments,
+        )
 
     def _move_head(self, chat: str, turn: int | None) -> None:
         with self.database.writing() as db:

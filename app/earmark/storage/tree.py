@@ -1,27 +1,14 @@
 """A chat as it is stored: a tree of turns, one branch of which is current."""
 
-import json
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 from earmark.answer.reply import Reply, Source
 from earmark.engine.messages import Finish
-from earmark.errors import EarmarkError
-
-
-def stored_json(text: str) -> Any:
-    """SQLite has no checksums, so damage inside a value shows only when it is decoded."""
-    try:
-        return json.loads(text)
-    except ValueError:
-        raise EarmarkError(
-            "A part of the stored chats is damaged, and has been left as it is. "
-            "Put back a backup of chats.sqlite, or delete this chat."
-        ) from None
+from earmark.storage.decoding import decode
+from earmark.storage.document_sets import Attachment
 
 
 @dataclass(frozen=True)
@@ -51,37 +38,15 @@ class Turn:
         return tuple(array("i", self.packed_tokens))
 
     @cached_property
-    def excerpts(self) -> list[Source]:
+    def passages(self) -> list[Source]:
         """The passages that stood beside the question."""
-        return [Source(**excerpt) for excerpt in stored_json(self.excerpts_json)]
+        return decode(self.excerpts_json, list[Source])
 
     @cached_property
     def reply(self) -> Reply | None:
         if self.reply_json is None:
             return None
-        words = {"text": self.text, "thinking": self.thinking}
-        return Reply.from_json(stored_json(self.reply_json) | words)
-
-
-@dataclass(frozen=True)
-class Attachment:
-    """A chat's document, without its text. One that could not be read has a `failure`."""
-
-    id: int
-    name: str
-    path: Path
-    failure: str | None = None
-    locked: bool = False
-    document: int | None = None
-    digest: str = ""
-    characters: int = 0
-    pages: int = 0
-    """0 where the format has none."""
-    ocr_pages: int = 0
-    unread: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    content_hash: str = ""
-    """Stands for the stored text, in any database."""
+        return decode(self.reply_json, Reply, text=self.text, thinking=self.thinking)
 
 
 @dataclass(frozen=True)
@@ -105,6 +70,7 @@ class Chat:
     draft: str
     head: int | None
     turns: dict[int, Turn]
+    document_set: str
     attachments: tuple[Attachment, ...]
 
     @cached_property

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from earmark.documents.document import Document
 from earmark.search.words import keywords
-from earmark.storage.tree import Attachment, Chat, Turn
+from earmark.storage.document_sets import Attachment
+from earmark.storage.tree import Chat, Turn
 
 Load = Callable[[Attachment], Document]
 
@@ -34,7 +35,7 @@ def _is_on_record(turn: Turn, name: str) -> bool:
     """Without sources to show otherwise, a reply may hold anything that the model was given."""
     reply = turn.reply
     if any(
-        source.document == name for source in (*turn.excerpts, *(reply.sources if reply else ()))
+        source.document == name for source in (*turn.passages, *(reply.sources if reply else ()))
     ):
         return True
     if reply is None:

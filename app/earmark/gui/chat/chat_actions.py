@@ -36,7 +36,9 @@ class ChatActions(QObject):
         self._lapse.timeout.connect(self.erase_deleted)
         # Only a window offers an undo, and the one that offered these has gone.
         began = time.time()
-        workspace.worker.submit(lambda controller, _: controller.papers.finish_deletions(began))
+        workspace.worker.submit(
+            lambda controller, _: controller.erase(*controller.store.deleted(before=began))
+        )
 
     @property
     def can_undo(self) -> bool:

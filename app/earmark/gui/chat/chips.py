@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
-from earmark.chat.controller import ContextUse
+from earmark.answer.events import ContextUse
 from earmark.gui.viewer.read_status import ReadStatus, standings
 from earmark.gui.widgets.controls import (
     Elided,
@@ -20,7 +20,7 @@ from earmark.gui.widgets.controls import (
     set_tip,
 )
 from earmark.gui.widgets.theme import restyle, set_icon
-from earmark.storage.tree import Attachment
+from earmark.storage.document_sets import Attachment
 
 _CHIP_WIDTH = 244
 _LIST_WIDTH = 150

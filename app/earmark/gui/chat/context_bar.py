@@ -4,7 +4,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
-from earmark.chat.controller import ContextUse
+from earmark.answer.events import ContextUse
 from earmark.engine.spec import in_pages
 from earmark.gui.widgets.controls import Elided, row, set_tip
 from earmark.gui.widgets.theme import colours

@@ -15,7 +15,7 @@ from earmark.gui.state.workspace import Workspace
 from earmark.gui.widgets.banners import Banners
 from earmark.gui.widgets.dialogs import ask_text, confirm, file_dialog
 from earmark.storage.attach import changed_originals
-from earmark.storage.tree import Attachment
+from earmark.storage.document_sets import Attachment
 
 
 class FileActions(QObject):

@@ -7,7 +7,6 @@ from pathlib import Path
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QFileDialog, QFrame, QSplitter, QStackedWidget
 
-from earmark.chat.controller import Notice
 from earmark.errors import Cancelled, EarmarkError
 from earmark.export.review import export_review
 from earmark.gui.review.review_form import ReviewForm
@@ -27,8 +26,9 @@ from earmark.gui.widgets.controls import (
     row,
 )  # fmt: skip
 from earmark.gui.widgets.dialogs import confirm, file_dialog
-from earmark.progress import Progress
-from earmark.review.reviews import Review, Row
+from earmark.progress import Notice, Progress
+from earmark.review.reviews import Review
+from earmark.review.rows import Row
 
 _FORMATS = {
     "Excel (*.xlsx)": "xlsx",
@@ -187,10 +187,10 @@ class ReviewPage(QFrame):
         self._show_state()
 
     def _show_source(self, cited: Row) -> None:
-        assert cited.reply
+        assert self.review
         source = cited.sources[0]
-        for attachment in self._workspace.store.attachments.of(cited.reply.chat):
-            if attachment.name == source.document:
+        for attachment in self._reviews.attachments(self.review):
+            if attachment.name == source.document and cited.attachment in (None, attachment.id):
                 self._source_name.setText(attachment.name)
                 self._show_pane(True)
                 self.viewer.show_source(attachment, source)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QHeaderView, QTableView
 from earmark.answer.reply import describe_place
 from earmark.gui.widgets.controls import plain_tip
 from earmark.gui.widgets.theme import colours
-from earmark.review.reviews import Row
+from earmark.review.rows import Row
 
 FILE, QUESTION, ANSWER, STATUS, SOURCE = range(5)
 _HEADINGS = ("File", "Question", "Answer", "Status", "Source")

@@ -8,16 +8,17 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from earmark.answer.events import Delta
 from earmark.chat.controller import Asked, Controller
-from earmark.chat.recorder import Streamed
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.state.drafts import Drafts
 from earmark.gui.state.importing import Importer
 from earmark.gui.state.tasks import Task
 from earmark.gui.state.workspace import Workspace
 from earmark.progress import Progress
+from earmark.storage.document_sets import Attachment
 from earmark.storage.store import Store
-from earmark.storage.tree import Attachment, Chat, Summary, Turn
+from earmark.storage.tree import Chat, Summary, Turn
 
 _WATCH_MS = 1000
 UNCOMMITTED = -1
@@ -166,7 +167,7 @@ class Conversation(QObject):
     def remove_document(self, attachment: Attachment) -> None:
         if chat := self.id:
             self._workspace.worker.submit(
-                lambda controller, _: controller.of(chat).papers.detach(chat, attachment.name),
+                lambda controller, _: controller.of(chat).detach(chat, attachment.name),
                 lambda _: self.refresh(),
             )
 
@@ -184,7 +185,7 @@ class Conversation(QObject):
         def erase(controller: Controller, _: Task) -> None:
             owners = {chat: controller.of(chat) for chat in chats}
             for owner in set(owners.values()):
-                owner.papers.erase(*(chat for chat in chats if owners[chat] is owner))
+                owner.erase(*(chat for chat in chats if owners[chat] is owner))
 
         if chats:
             self._workspace.worker.submit(erase)
@@ -267,7 +268,7 @@ class Conversation(QObject):
             self.refresh()
         elif isinstance(event, Progress):
             live.progress = event
-        elif isinstance(event, Streamed):
+        elif isinstance(event, Delta):
             live.text += event.text
             live.thinking += event.thinking
             live.progress = None

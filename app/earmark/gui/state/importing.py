@@ -14,7 +14,7 @@ from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.state.tasks import Task
 from earmark.gui.state.workspace import Workspace
 from earmark.progress import Progress
-from earmark.storage.tree import Attachment
+from earmark.storage.document_sets import Attachment
 
 
 @dataclass(eq=False)
@@ -54,7 +54,7 @@ class Importer(QObject):
         passwords: Mapping[Path, str] = {attachment.path: password} if password else {}
         arrival = self._begin(chat)
         arrival.task = self._workspace.worker.submit(
-            lambda controller, task: controller.of(chat).papers.read_again(
+            lambda controller, task: controller.of(chat).read_again(
                 chat, attachment.name, passwords=passwords, report=task.report
             ),
             partial(self._end, arrival),
@@ -75,7 +75,7 @@ class Importer(QObject):
     def _attach(self, arrival: _Arrival, batch: Batch) -> None:
         def attach(controller: Controller, task: Task) -> Batch:
             task.report(Progress("Adding the documents"))
-            controller.of(arrival.chat).papers.attach(arrival.chat, batch)
+            controller.of(arrival.chat).attach(arrival.chat, batch)
             return batch
 
         if arrival.task and arrival.task.stopped():

@@ -4,11 +4,11 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from earmark.chat.controller import ContextUse, Notice
+from earmark.answer.events import ContextUse
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.state.conversation import Conversation
 from earmark.gui.state.workspace import Workspace
-from earmark.progress import Progress
+from earmark.progress import Notice, Progress
 
 _PAUSE_MS = 250  # so that stepping through chats or branches does not start a read at each
 

@@ -11,7 +11,7 @@ from earmark.documents.document import Batch
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.state.tasks import Task
 from earmark.gui.state.workspace import Workspace
-from earmark.review.reviews import Row
+from earmark.review.rows import Row
 
 
 class ReviewRun(QObject):

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
+from earmark.answer.pipeline import Pipeline
 from earmark.errors import EarmarkError
 from earmark.gui.state.tasks import Tasks
 from earmark.gui.state.worker import Worker
-from earmark.host.model import ModelHost
 from earmark.settings import Settings
 
 if TYPE_CHECKING:
@@ -58,9 +58,9 @@ class Serving(QObject):
             service.close()
 
     def _lend(self, work: "Work") -> None:
-        def answer(host: ModelHost, stop: Callable[[], bool]) -> None:
+        def answer(pipeline: Pipeline, stop: Callable[[], bool]) -> None:
             self._tasks.post(self._show_answering, True)
-            work(host, stop)
+            work(pipeline, stop)
             self._tasks.post(self._show_answering, False)
 
         self._worker.lend(answer)

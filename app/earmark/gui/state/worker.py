@@ -7,17 +7,17 @@ from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
+from earmark.answer.events import ContextUse
+from earmark.answer.load import LOADING
+from earmark.answer.pipeline import Pipeline
 from earmark.answer.reply import Coverage
-from earmark.chat.controller import ContextUse, Controller
+from earmark.chat.controller import Controller
 from earmark.engine.messages import Stop
 from earmark.errors import Cancelled
 from earmark.gui.state.tasks import Failed, Heard, Task, Tasks, unheard
-from earmark.host.model import ModelHost
-from earmark.progress import Progress
 from earmark.settings import Settings
 
 T = TypeVar("T")
-LOADING = Progress("Loading the model")
 
 
 class Worker(QObject):
@@ -63,7 +63,7 @@ class Worker(QObject):
         self._queue.put((self._ahead, lambda task: self._read_ahead(chat, task)))
         return self._ahead
 
-    def lend(self, work: Callable[[ModelHost, Stop], object]) -> None:
+    def lend(self, work: Callable[[Pipeline, Stop], object]) -> None:
         """Do another program's work in its turn.
 
         Reading ahead follows only if this cut it short. Otherwise the open chat would push that
@@ -74,7 +74,7 @@ class Worker(QObject):
         task = Task(
             self._tasks, lambda _: self.drained.emit() if cut_short else None, unheard, None
         )
-        self._queue.put((task, lambda _: work(self._controller.host, lambda: self._closing)))
+        self._queue.put((task, lambda _: work(self._controller.pipeline, lambda: self._closing)))
 
     def stop_reading_ahead(self) -> None:
         if self._ahead:

@@ -42,7 +42,7 @@ class Workspace(QObject):
         self.tasks = Tasks(self)
         host = ModelHost(paths, self.settings, start_engine)
         controller = Controller(Store(paths.database), host)
-        self.reviews = Reviews(controller)
+        self.reviews = Reviews(controller.store, controller.pipeline)
         self.worker = Worker(self.tasks, controller, lambda: self.settings)
         self.serving = Serving(self.tasks, self.worker, self.model_name)
         self.tasks.post(self._begin_serving, None)  # once there is a window to show an error in

@@ -20,7 +20,7 @@ from earmark.gui.widgets.controls import (
     set_tip,
 )
 from earmark.gui.widgets.theme import icon
-from earmark.storage.tree import Attachment
+from earmark.storage.document_sets import Attachment
 
 _MOST_ROWS = 500
 

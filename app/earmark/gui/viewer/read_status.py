@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from earmark.answer.events import ContextUse
 from earmark.answer.reply import DocumentCoverage, Reply
-from earmark.chat.controller import ContextUse
 from earmark.gui.chat.reply_footer import summarise_coverage
 from earmark.gui.widgets.controls import counted
-from earmark.storage.tree import Attachment
+from earmark.storage.document_sets import Attachment
 
 _CHARACTERS_PER_PAGE = 2800
 _LIMITS = {"partly": "read in part", "passages": "searched", "none": "too long"}

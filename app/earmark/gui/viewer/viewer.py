@@ -24,7 +24,7 @@ from earmark.gui.viewer.page_view import (
 from earmark.gui.viewer.read_status import ReadStatus
 from earmark.gui.widgets.banners import Banners
 from earmark.gui.widgets.controls import button, column, frame, label, row, set_tip
-from earmark.storage.tree import Attachment
+from earmark.storage.document_sets import Attachment
 
 _PICTURE_WIDTH = 1300
 _Loaded = tuple[list[PageView], tuple[Page, Span] | None, bool]
@@ -93,7 +93,7 @@ class Viewer(QFrame):
         store = self.store
 
         def load(_: Task) -> _Loaded:
-            document = store.attachments.document(attachment)
+            document = store.document_sets.document(attachment)
             passage = locate(document, source) if source else None
             drawable = bool(attachment.pages) and is_pdf(attachment.path)
             return list(cut_into_sheets(document, passage)), passage, drawable

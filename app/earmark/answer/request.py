@@ -1,0 +1,102 @@
+"""What a caller asks of the pipeline. Chats, reviews and the server all fill in the same fields."""
+
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from earmark.answer.reply import Source
+from earmark.documents.document import Document
+from earmark.settings import Settings
+
+Role = Literal["system", "user", "assistant"]
+
+
+@dataclass(frozen=True)
+class DocumentRef:
+    """A document by its name and size. Its text is loaded only when a stage needs it.
+
+    A file that could not be read has a `failure`, so that the reply can name it as unread.
+    """
+
+    id: int
+    """The caller's number for it. Numbers rise in the order of a request's documents."""
+    name: str
+    load: Callable[[], Document] = field(compare=False)
+    content_hash: str = ""
+    characters: int = 0
+    pages: int = 0
+    unread: tuple[str, ...] = ()
+    failure: str | None = None
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Role
+    text: str
+    hidden: bool = False
+    """It counts when turns are numbered, but the model does not see it."""
+    passages: Sequence[Source] = ()
+    """For a question: the passages that stand beside it."""
+    tokens: tuple[int, ...] = ()
+    """For a reply: its ids as they were generated, since its text might encode differently."""
+    tokenizer: str | None = None
+    """The tokenizer that `tokens` belong to. Any other is given the text."""
+    has_thinking: bool = False
+    dropped_turns: int = 0
+    """For a reply: how many of the oldest turns its own prompt left out."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """`system` and `documents` open the prompt. The last message of the user's is the question.
+
+    When the messages do not fit, `overflow` says whether to refuse them or to drop the oldest
+    turns. For dropping, the messages before the question must be pairs of question and reply.
+    """
+
+    system: str
+    documents: tuple[DocumentRef, ...]
+    messages: Sequence[Message]
+    settings: Settings
+    overflow: Literal["drop_oldest", "refuse"] = "drop_oldest"
+    grounding: str | None = None
+    """Replaces the settings' grounding for this request, without causing the model to reload."""
+    stops: tuple[str, ...] = ()
+    keep_indentation: bool = False
+    """Leave the white space at the start of the reply, which matters to a program."""
+    limit_counts_thinking: bool = False
+    """Count thinking towards `max_tokens`, as OpenAI's API does. Otherwise it has its own limit."""
+    save_blocks: bool = True
+    notices: Sequence[str] = ()
+    """What the caller has to tell the user along with the reply."""
+
+    @property
+    def question_index(self) -> int | None:
+        places = (place for place, message in enumerate(self.messages) if message.role == "user")
+        return max(places, default=None)
+
+    @property
+    def question(self) -> str:
+        place = self.question_index
+        return "" if place is None else self.messages[place].text
+
+    @property
+    def effective_grounding(self) -> str:
+        return self.grounding or self.settings.grounding
+
+    @property
+    def readable(self) -> list[DocumentRef]:
+        return [document for document in self.documents if not document.failure]
+
+    @property
+    def searches(self) -> bool:
+        return self.effective_grounding != "whole" and bool(self.readable)
+
+
+def unique_name(name: str, taken: Container[str]) -> str:
+    """A source names its document, so a second "lease.pdf" becomes "lease.pdf (2)"."""
+    unique, copy = name, 1
+    while unique in taken:
+        copy += 1
+        unique = f"{name} ({copy})"
+    return unique

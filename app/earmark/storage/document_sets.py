@@ -1,0 +1,244 @@
+"""Sets of documents. A chat or a review points to one.
+
+A set has attachments, each a file's name and place with the text that was read from it. Sets that
+have the same text share one copy. A set also holds the blocks of the saved cache that were made
+from its text, so that deleting the text can delete them.
+"""
+
+import functools
+import hashlib
+import json
+import os
+import secrets
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from earmark.answer.request import DocumentRef, unique_name
+from earmark.documents.document import READER_VERSION, Document, Failure, Page
+from earmark.errors import EarmarkError
+from earmark.storage.database import Database
+from earmark.storage.decoding import decode
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Receipt:
+    """What is known of a stored text without loading it."""
+
+    characters: int = 0
+    pages: int = 0
+    """0 where the format has none."""
+    ocr_pages: int = 0
+    unread: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    reader_version: int = 1
+
+
+@dataclass(frozen=True)
+class Attachment(_Receipt):
+    """A document of a set, without its text. One that could not be read has a `failure`."""
+
+    id: int
+    name: str
+    path: Path
+    failure: str | None = None
+    locked: bool = False
+    document: int | None = None
+    digest: str = ""
+    content_hash: str = ""
+    """Stands for the stored text, in any database."""
+    stamp: tuple[int, int] | None = None
+    reader_tried: int = READER_VERSION
+    """The newest reader that has been given the file, whether or not its text was kept."""
+
+
+class DocumentSets:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(self) -> str:
+        document_set = secrets.token_hex(6)
+        with self._database.writing() as db:
+            db.execute("INSERT INTO document_sets VALUES (?)", (document_set,))
+        return document_set
+
+    def exists(self, document_set: str) -> bool:
+        with self._database.reading() as db:
+            query = "SELECT 1 FROM document_sets WHERE id = ?"
+            return db.execute(query, (document_set,)).fetchone() is not None
+
+    def erase_if_unused(self, document_set: str) -> None:
+        with self._database.writing() as db:
+            db.execute(
+                "DELETE FROM document_sets WHERE id = ?1"
+                " AND NOT EXISTS (SELECT 1 FROM chats WHERE document_set = ?1)"
+                " AND NOT EXISTS (SELECT 1 FROM reviews WHERE document_set = ?1)",
+                (document_set,),
+            )
+
+    def attachments(self, document_set: str) -> tuple[Attachment, ...]:
+        return self._attachments("document_set = ?", document_set)
+
+    def attachment(self, attachment: int) -> Attachment | None:
+        return next(iter(self._attachments("a.id = ?", attachment)), None)
+
+    def references(self, attachments: Iterable[Attachment]) -> tuple[DocumentRef, ...]:
+        """The attachments as the pipeline takes them."""
+        return tuple(
+            DocumentRef(
+                a.id,
+                a.name,
+                functools.partial(self.document, a),
+                a.content_hash,
+                a.characters,
+                a.pages,
+                a.unread,
+                a.failure,
+            )
+            for a in attachments
+        )
+
+    def add(self, document_set: str, outcomes: Iterable[Document | Failure]) -> None:
+        """Each file gets a name that no other in the set has."""
+        with self._database.writing() as db:
+            self._require(document_set)
+            query = "SELECT name FROM attachments WHERE document_set = ?"
+            taken = {row[0] for row in db.execute(query, (document_set,))}
+            for outcome in outcomes:
+                taken.add(name := unique_name(outcome.name, taken))
+                added = db.execute(
+                    "INSERT INTO attachments (document_set, name, path) VALUES (?, ?, ?)",
+                    (document_set, name, os.fsencode(outcome.path)),
+                )
+                assert added.lastrowid
+                self.replace(added.lastrowid, outcome)
+
+    def replace(self, attachment: int, outcome: Document | Failure) -> None:
+        """Give an attachment what has now been read from its file. Its name and place stay."""
+        with self._database.writing() as db:
+            content: tuple[object, ...]
+            if isinstance(outcome, Failure):
+                content = (None, outcome.reason, outcome.locked, None, None, READER_VERSION)
+            else:
+                stamp = outcome.stamp or (None, None)
+                content = (_keep(db, outcome), None, False, *stamp, outcome.reader_version)
+            db.execute(
+                "UPDATE attachments SET document = ?, failure = ?, locked = ?, size = ?,"
+                " modified_ns = ?, reader_tried = ? WHERE id = ?",
+                (*content, attachment),
+            )
+
+    def note_reader_tried(self, attachment: Attachment) -> None:
+        with self._database.writing() as db:
+            query = "UPDATE attachments SET reader_tried = ? WHERE id = ?"
+            db.execute(query, (READER_VERSION, attachment.id))
+
+    def remove(self, attachment: Attachment) -> None:
+        with self._database.writing() as db:
+            db.execute("DELETE FROM attachments WHERE id = ?", (attachment.id,))
+
+    def document(self, attachment: Attachment) -> Document:
+        """The text as it was read, wherever the file has gone since."""
+        with self._database.reading() as db:
+            query = "SELECT pages_json FROM documents WHERE id = ?"
+            row = db.execute(query, (attachment.document,)).fetchone()
+        if row is None:
+            raise EarmarkError(f"There is no text for {attachment.name}.")
+        # One page a line: decoding a long document in one call would hold the GIL throughout.
+        pages = tuple(decode(line, Page) for line in row[0].split("\n"))
+        a = attachment
+        return Document(
+            a.name, a.path, a.digest, pages, a.warnings, a.unread, a.reader_version, a.stamp
+        )
+
+    def drop_unused_texts(self) -> None:
+        with self._database.writing() as db:
+            used = "SELECT coalesce(document, 0) FROM attachments"
+            db.execute(f"DELETE FROM documents WHERE id NOT IN ({used})")
+
+    def content_hashes(self) -> set[str]:
+        with self._database.reading() as db:
+            return {row[0] for row in db.execute("SELECT content_hash FROM documents")}
+
+    def hold_blocks(self, document_set: str, blocks: Iterable[tuple[str, int]]) -> None:
+        """Note each block's name, and the id of the last attachment that it may depend on."""
+        with self._database.writing() as db:
+            self._require(document_set)
+            db.executemany(
+                "INSERT OR IGNORE INTO held_blocks VALUES (?, ?, ?)",
+                ((document_set, name, reach) for name, reach in blocks),
+            )
+
+    def release_blocks(self, document_set: str, attachment: Attachment) -> None:
+        """Let go of the set's blocks that may depend on this attachment."""
+        with self._database.writing() as db:
+            query = "DELETE FROM held_blocks WHERE document_set = ? AND reach >= ?"
+            db.execute(query, (document_set, attachment.id))
+
+    def holds_block(self, name: str) -> bool:
+        with self._database.reading() as db:
+            query = "SELECT 1 FROM held_blocks WHERE block = ?"
+            return db.execute(query, (name,)).fetchone() is not None
+
+    def _require(self, document_set: str) -> None:
+        if not self.exists(document_set):
+            raise EarmarkError("This chat or review was deleted while it was in use.")
+
+    def _attachments(self, condition: str, argument: str | int) -> tuple[Attachment, ...]:
+        with self._database.reading() as db:
+            rows = db.execute(
+                "SELECT a.*, digest, content_hash, receipt_json FROM attachments a"
+                f" LEFT JOIN documents d ON d.id = a.document WHERE {condition} ORDER BY a.id",
+                (argument,),
+            )
+            return tuple(_attachment(row) for row in rows)
+
+
+def content_hash(document: Document) -> str:
+    return _serialised(document)[0]
+
+
+def _serialised(document: Document) -> tuple[str, str, str]:
+    """The content hash, the receipt and the pages."""
+    pages = "\n".join(
+        json.dumps(msgspec.to_builtins(page), ensure_ascii=False) for page in document.pages
+    )
+    receipt = _Receipt(
+        characters=len(document.text),
+        pages=sum(page.number is not None for page in document.pages),
+        ocr_pages=sum(page.ocr for page in document.pages),
+        unread=document.unread,
+        warnings=document.warnings,
+        reader_version=document.reader_version,
+    )
+    facts = json.dumps(vars(receipt))
+    return hashlib.sha256((document.digest + facts + pages).encode()).hexdigest(), facts, pages
+
+
+def _keep(db: sqlite3.Connection, document: Document) -> int:
+    key, receipt, pages = _serialised(document)
+    db.execute(
+        "INSERT OR IGNORE INTO documents (content_hash, digest, receipt_json, pages_json)"
+        " VALUES (?, ?, ?, ?)",
+        (key, document.digest, receipt, pages),
+    )
+    return int(db.execute("SELECT id FROM documents WHERE content_hash = ?", (key,)).fetchone()[0])
+
+
+def _attachment(row: sqlite3.Row) -> Attachment:
+    return Attachment(
+        id=row["id"],
+        name=row["name"],
+        path=Path(os.fsdecode(row["path"])),
+        failure=row["failure"],
+        locked=bool(row["locked"]),
+        document=row["document"],
+        digest=row["digest"] or "",
+        content_hash=row["content_hash"] or "",
+        stamp=None if row["size"] is None else (row["size"], row["modified_ns"]),
+        reader_tried=row["reader_tried"],
+        **vars(decode(row["receipt_json"] or "{}", _Receipt)),
+    )
