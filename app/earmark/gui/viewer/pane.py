@@ -120,7 +120,7 @@ class Pane(QFrame):
         self._listed = [attachment for attachment, _ in rows[:_MOST_ROWS]]
         self.list.clear()
         for attachment, read_status in rows[:_MOST_ROWS]:
-            text = f"{attachment.name}\n{attachment.failure or standing.summary}"
+            text = f"{attachment.name}\n{attachment.failure or read_status.summary}"
             item = QListWidgetItem(icon(read_status.icon, read_status.ink), text, self.list)
             item.setToolTip(plain_tip("\n".join((attachment.name, *read_status.notes))))
         if (more := len(rows) - _MOST_ROWS) > 0:
