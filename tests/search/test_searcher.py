@@ -18,6 +18,7 @@ from earmark.search import searcher as searching
 from earmark.search.pieces import cut
 from earmark.search.query import understand
 from earmark.search.searcher import Entry, Searcher
+from earmark.search.words import stem
 
 LEASE = """The tenant pays the rent on the first of each month.
 
@@ -260,3 +261,21 @@ def test_a_broken_search_model_leaves_words_and_a_notice(fused, home):
     notices, found = notices_and_hits(fused, [entry(LEASE)], "roof")
     assert "roof" in found[0].piece.text
     assert "by words alone" in notices[0]
+
+
+def test_the_forms_of_a_word_share_a_stem_and_opposite_parties_do_not():
+    assert stem("terminated") == stem("termination") and stem("died") == stem("die")
+    pairs = [("employer", "employee"), ("mortgagor", "mortgagee"), ("contract", "contractor")]
+    assert all(stem(one) != stem(other) for one, other in pairs)
+
+
+def test_removals_do_not_wear_the_index_out(home):
+    searcher = Searcher(None, home / "models")
+    files = [entry(f"Parcel {n} went to the depot.", f"{n}.txt") for n in range(200)]
+    hits(searcher, files, "parcel")
+    for first in range(1, len(files)):
+        searcher.keep_only({each.key for each in files[first:]})
+    notices, found = notices_and_hits(searcher, files[-1:], "parcel")
+    assert (notices, [hit.document for hit in found]) == ([], ["199.txt"])
+    with searcher.index._open() as db:  # SQLite 3.40 gives up once this record is 4,000 bytes long
+        assert db.execute("SELECT length(block) FROM words_data WHERE id = 10").fetchone()[0] < 300

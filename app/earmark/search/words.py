@@ -1,7 +1,10 @@
 """Text as the terms that it is searched by."""
 
+import functools
 import re
 import unicodedata
+
+import snowballstemmer
 
 UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese, Khmer
@@ -16,8 +19,6 @@ _TERM = re.compile(
 )
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
 _THOUSANDS = re.compile(r",(?=\d{3}\b)")
-_ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|ed|es|ly|(?<!s)s|e|y)$")
-_STEM_LENGTH = 7
 _FIRST_HAN = "\u3400"
 _FIRST_HANGUL, _LAST_HANGUL = "\uac00", "\ud7a3"
 
@@ -73,11 +74,13 @@ def keywords(text: str) -> list[str]:
     return [t for t in dict.fromkeys(terms(text)) if t not in _GRAMMAR and t not in _REQUEST]
 
 
+@functools.lru_cache(maxsize=50_000)
 def stem(term: str) -> str:
-    """Rough, but enough to tell whether two sentences use the same word."""
+    """What the forms of an English word have in common. A small number's word gives its digits."""
     if term in _DIGITS:
         return _DIGITS[term]
-    return _ENDING.sub("", term)[:_STEM_LENGTH] if term.isalpha() else term
+    # A stemmer keeps state while it works, so threads cannot share one.
+    return str(snowballstemmer.stemmer("english").stemWord(term))
 
 
 def stems(text: str) -> set[str]:
