@@ -90,7 +90,7 @@ def measure(window: Window, long_chat: str, document: Path) -> None:
         return bool(views) and views[-1].number == TURNS and built >= page.transcript.height()
 
     print("| while | longest stall, ms | whole time, ms |\n|---|---|---|")
-    report("the model loads", lambda: None, lambda: read_ahead.outlook or read_ahead.error)
+    report("the model loads", lambda: None, lambda: read_ahead.context_use or read_ahead.error)
     # A busy machine stalls even an idle window, and this row shows by how much.
     rested = time.perf_counter() + 4
     report("nothing happens", lambda: None, lambda: time.perf_counter() > rested)
@@ -98,7 +98,9 @@ def measure(window: Window, long_chat: str, document: Path) -> None:
         "a document is read",
         lambda: conversation.add_files([document]),
         lambda: (
-            read_ahead.outlook and read_ahead.outlook.coverage.documents and read_ahead.read >= 1
+            read_ahead.context_use
+            and read_ahead.context_use.coverage.documents
+            and read_ahead.read >= 1
         ),
     )
     report("a reply streams", ask, lambda: not conversation.live)

@@ -150,7 +150,9 @@ def test_a_document_that_does_not_fit_is_announced_before_any_question(user, tmp
     (tmp_path / "huge.txt").write_text("Many words in a row.\n\n" * 3000)
     user.drop(tmp_path / "huge.txt")
     (coverage,) = user.wait(
-        lambda: (outlook := user.window.read_ahead.outlook) and outlook.coverage.documents
+        lambda: (
+            (context_use := user.window.read_ahead.context_use) and context_use.coverage.documents
+        )
     )
     assert coverage.read != "whole"
     assert user.sees(f"huge.txt: {coverage.note}")

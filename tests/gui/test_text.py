@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QColor, QDesktopServices, QImage, QTextDocument
 from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
-from earmark.gui.launch import print_pdf
+from earmark.gui.printing import print_pdf
 from earmark.gui.widgets.markdown_view import MarkdownView
 
 RICH = (

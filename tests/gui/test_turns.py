@@ -142,7 +142,9 @@ def test_the_transcript_marks_where_the_memory_begins(launch, paths):
     user = launch(context=512)
     for letter in "abcd":
         user.ask(letter * 60)
-    dropped = user.wait(lambda: (o := user.window.read_ahead.outlook) and o.coverage.dropped_turns)
+    dropped = user.wait(
+        lambda: (o := user.window.read_ahead.context_use) and o.coverage.dropped_turns
+    )
     assert user.sees("memory of this chat begins here", user.turn(dropped))
     assert "% of about a page used" in user.words()
 

@@ -93,7 +93,7 @@ def _rewind(args: argparse.Namespace, terminal: Terminal) -> None:
 
 def _export(args: argparse.Namespace, terminal: Terminal) -> None:
     def print_pdf(page: str) -> bytes:
-        from earmark.gui.launch import print_pdf  # the other formats need no Qt
+        from earmark.gui.printing import print_pdf  # the other formats need no Qt
 
         return print_pdf(page)
 

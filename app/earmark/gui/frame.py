@@ -1,12 +1,12 @@
 """The window's frame, which is on the screen before the rest of the program is imported."""
 
-import contextlib
 import time
 
-from PySide6.QtCore import QByteArray, QSettings, QSize, Qt
+from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtWidgets import QApplication, QLabel, QMainWindow
 
-from earmark.paths import Paths, keep_private, make_private
+from earmark.gui.state.remembered import remembered
+from earmark.paths import Paths
 
 _USUAL_SIZE = QSize(1280, 820)
 _EXPOSURE_SECONDS = 0.3
@@ -44,12 +44,3 @@ class Frame(QMainWindow):
     def remember_place(self) -> None:
         self._remembered.setValue("geometry", self.saveGeometry())
         self._remembered.sync()
-
-
-def remembered(paths: Paths) -> QSettings:
-    """What the window keeps for its next start. All such objects share their values."""
-    ini = make_private(paths.config) / "window.ini"
-    with contextlib.suppress(OSError):  # it holds a draft, and Qt keeps the rights it finds
-        ini.touch(0o600, exist_ok=False)
-    keep_private(ini.parent, ini)
-    return QSettings(str(ini), QSettings.Format.IniFormat)

@@ -1,18 +1,18 @@
 """The menus and their shortcuts."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from importlib import metadata
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QApplication, QMenu
+from PySide6.QtWidgets import QApplication, QMainWindow, QMenu, QWidget
 
+from earmark.gui.chat.chat_actions import ChatActions
+from earmark.gui.chat.chat_page import ChatPage
 from earmark.gui.chat.turn import TurnView
+from earmark.gui.state.conversation import Conversation
 from earmark.gui.widgets.dialogs import Question
-
-if TYPE_CHECKING:
-    from earmark.gui.window import Window
 
 _Key = QKeySequence.StandardKey
 _EDITING = (
@@ -25,18 +25,34 @@ _EDITING = (
 )
 
 
+@dataclass(frozen=True)
+class WindowActions:
+    """What the menus ask of the window as a whole."""
+
+    new_chat: Callable[[], object]
+    new_temporary_chat: Callable[[], object]
+    show_chat: Callable[[], object]
+    open_settings: Callable[[], object]
+    search: Callable[[], object]
+    toggle_sidebar: Callable[[], object]
+
+
 class Menus:
-    def __init__(self, window: "Window") -> None:
-        self._window, bar = window, window.menuBar()
-        page, chat_actions, conversation = (
-            window.chat_page,
-            window.chat_actions,
-            window.conversation,
-        )
+    def __init__(
+        self,
+        window: QMainWindow,
+        actions: WindowActions,
+        conversation: Conversation,
+        page: ChatPage,
+        chat_actions: ChatActions,
+        chat_list: QWidget,
+    ) -> None:
+        self._window, self._show_chat, bar = window, actions.show_chat, window.menuBar()
+        self._conversation, self._page = conversation, page
 
         file = bar.addMenu("&File")
-        add_action(file, "&New chat", window.new_chat, _Key.New)
-        add_action(file, "New &temporary chat", window.new_temporary_chat, "Ctrl+Shift+N")
+        add_action(file, "&New chat", actions.new_chat, _Key.New)
+        add_action(file, "New &temporary chat", actions.new_temporary_chat, "Ctrl+Shift+N")
         add_action(
             file, "Add &documents…", self._in_chat(page.file_actions.choose_files), _Key.Open
         )
@@ -44,7 +60,7 @@ class Menus:
             file, "Add a &folder…", self._in_chat(page.file_actions.choose_folder), "Ctrl+Shift+O"
         )
         file.addSeparator()
-        settings = add_action(file, "&Settings…", window.open_settings, "Ctrl+,")
+        settings = add_action(file, "&Settings…", actions.open_settings, "Ctrl+,")
         settings.setMenuRole(QAction.MenuRole.PreferencesRole)
         add_action(file, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
 
@@ -52,7 +68,7 @@ class Menus:
         for text, method, keys in _EDITING:
             add_action(edit, text, _on_focused(method), keys)
         edit.addSeparator()
-        add_action(edit, "&Search chats", window.search, _Key.Find)
+        add_action(edit, "&Search chats", actions.search, _Key.Find)
 
         chat = bar.addMenu("&Chat")
         self._stop = add_action(chat, "&Stop", conversation.stop, "Esc")
@@ -73,15 +89,15 @@ class Menus:
         chat.addActions(self.of_chat.actions())
         undelete = add_action(chat, "&Undo delete", chat_actions.undo_delete)
         chat.aboutToShow.connect(lambda: undelete.setEnabled(chat_actions.can_undo))
-        delete = QAction("Delete", window.sidebar.list)
+        delete = QAction("Delete", chat_list)
         delete.setShortcuts([QKeySequence(_Key.Delete), QKeySequence("Ctrl+Backspace")])
         delete.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
         delete.triggered.connect(lambda: chat_actions.delete())
-        window.sidebar.list.addAction(delete)
+        chat_list.addAction(delete)
 
         self._view = bar.addMenu("&View")
-        add_action(self._view, "Show or hide the &chats", window.toggle_sidebar, "Ctrl+B")
-        add_action(self._view, "&Question", window.show_chat, "Ctrl+L")
+        add_action(self._view, "Show or hide the &chats", actions.toggle_sidebar, "Ctrl+B")
+        add_action(self._view, "&Question", actions.show_chat, "Ctrl+L")
         self._documents = add_action(
             self._view, "&Documents", self._in_chat(page.pane.show_list), "Ctrl+D"
         )
@@ -93,7 +109,7 @@ class Menus:
         add_action(self._view, title, show, keys)
 
     def _enable(self) -> None:
-        conversation = self._window.conversation
+        conversation = self._conversation
         self._stop.setEnabled(conversation.live is not None)
         self._documents.setEnabled(bool(conversation.attachments))
         for action in self._of_last_turn:
@@ -103,13 +119,13 @@ class Menus:
 
     def _in_chat(self, act: Callable[[], object]) -> Callable[[], None]:
         def run() -> None:
-            self._window.show_chat()
+            self._show_chat()
             act()
 
         return run
 
     def _on_last_turn(self, act: Callable[[TurnView], object]) -> Callable[[], None]:
-        return self._in_chat(lambda: act(self._window.chat_page.transcript.last_view()))
+        return self._in_chat(lambda: act(self._page.transcript.last_view()))
 
     def _about(self) -> None:
         text = (

@@ -34,7 +34,7 @@ class Window(Frame):
         # These take longer to import than the frame takes to appear.
         from earmark.gui.chat.chat_actions import ChatActions
         from earmark.gui.chat.chat_page import ChatPage
-        from earmark.gui.menus import Menus
+        from earmark.gui.menus import Menus, WindowActions
         from earmark.gui.models.models_page import ModelsPage
         from earmark.gui.review.review_page import ReviewPage
         from earmark.gui.sidebar import Sidebar
@@ -53,7 +53,17 @@ class Window(Frame):
         self.models_page = ModelsPage(workspace)
         self.review_page = ReviewPage(workspace)
         self.chat_actions = ChatActions(self, workspace, self.conversation, self.sidebar.banners)
-        self._menus = Menus(self)
+        actions = WindowActions(
+            self.new_chat,
+            self.new_temporary_chat,
+            self.show_chat,
+            self.open_settings,
+            self.search,
+            self.toggle_sidebar,
+        )
+        self._menus = Menus(
+            self, actions, self.conversation, self.chat_page, self.chat_actions, self.sidebar.list
+        )
         self._pages, self._troubles = QStackedWidget(), Banners()
         self._pages.addWidget(self.chat_page)
         self._troubles.setContentsMargins(12, 8, 12, 8)

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from earmark.export.chat import export_chat
-from earmark.gui.launch import print_pdf
+from earmark.gui.printing import print_pdf
 from earmark.gui.state.conversation import Conversation
 from earmark.gui.state.workspace import Workspace
 from earmark.gui.widgets.banners import Banners

@@ -190,17 +190,17 @@ class ChatPage(QFrame):
 
     def _show_outlook(self) -> None:
         read_ahead, attachments = self._read_ahead, self._conversation.attachments
-        outlook, turns = read_ahead.outlook, self._conversation.turns
+        context_use, turns = read_ahead.context_use, self._conversation.turns
         self._library.setVisible(bool(attachments))
-        self.chips.show_documents(attachments, outlook, read_ahead.read)
-        self.composer.context_bar.show_outlook(outlook)
+        self.chips.show_documents(attachments, context_use, read_ahead.read)
+        self.composer.context_bar.show_outlook(context_use)
         about = "Ask about the documents" if attachments else "Ask a question"
         self.composer.editor.setPlaceholderText(about)
         last = turns[-1].dropped if turns else 0
-        self.transcript.mark_memory(outlook.coverage.dropped_turns if outlook else last)
+        self.transcript.mark_memory(context_use.coverage.dropped_turns if context_use else last)
         details: Steps = {"Details": self.pane.show_list}
         replies = (turn.reply for turn in reversed(turns))
-        shortfall = describe_shortfall(outlook, attachments, next(filter(None, replies), None))
+        shortfall = describe_shortfall(context_use, attachments, next(filter(None, replies), None))
         self.banners.say("coverage", shortfall, "warning", details, closable=False)
         remedies: Steps = {
             "Try again": read_ahead.look_again,

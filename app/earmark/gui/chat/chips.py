@@ -7,7 +7,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
 from earmark.answer.events import ContextUse
-from earmark.gui.viewer.read_status import ReadStatus, standings
+from earmark.gui.viewer.read_status import ReadStatus, read_statuses
 from earmark.gui.widgets.controls import (
     Elided,
     Meter,
@@ -59,7 +59,7 @@ class Chips(QFrame):
     def __init__(self) -> None:
         super().__init__()
         self._attachments: Sequence[Attachment] = ()
-        self._outlook: ContextUse | None = None
+        self._context_use: ContextUse | None = None
         self._read: float | None = None
         self._chips: list[Chip] = []
         self._row = row()
@@ -72,9 +72,9 @@ class Chips(QFrame):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def show_documents(
-        self, attachments: Sequence[Attachment], outlook: ContextUse | None, read: float | None
+        self, attachments: Sequence[Attachment], context_use: ContextUse | None, read: float | None
     ) -> None:
-        self._attachments, self._outlook, self._read = attachments, outlook, read
+        self._attachments, self._context_use, self._read = attachments, context_use, read
         fitting = len(attachments)
         if fitting > 1 and fitting * (_CHIP_WIDTH + 8) > self.width():
             fitting = max(0, (self.width() - _LIST_WIDTH) // (_CHIP_WIDTH + 8))
@@ -85,7 +85,7 @@ class Chips(QFrame):
             self._chips = [Chip(self, attachment) for attachment in shown]
             for chip in self._chips:
                 self._row.addWidget(chip)
-        each = standings(attachments, outlook, read)
+        each = read_statuses(attachments, context_use, read)
         for chip, read_status in zip(self._chips, each, strict=False):
             chip.show_standing(read_status)
         failed = sum(attachment.failure is not None for attachment in attachments)
@@ -95,4 +95,4 @@ class Chips(QFrame):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        self.show_documents(self._attachments, self._outlook, self._read)
+        self.show_documents(self._attachments, self._context_use, self._read)

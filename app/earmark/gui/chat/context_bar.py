@@ -18,20 +18,20 @@ class ContextBar(QFrame):
         self.setLayout(row(None, self._words, self._bar))
         self.show_outlook(None)
 
-    def show_outlook(self, outlook: ContextUse | None) -> None:
-        self._bar.setVisible(outlook is not None)
-        if outlook is None:
+    def show_outlook(self, context_use: ContextUse | None) -> None:
+        self._bar.setVisible(context_use is not None)
+        if context_use is None:
             self._words.clear()
             set_tip(self, "")
             return
-        used, context = outlook.documents + outlook.history, outlook.context
+        used, context = context_use.documents + context_use.history, context_use.context
         self._words.setText(f"{used / context:.0%} of {in_pages(context)} used")
-        self._bar.shares = (outlook.documents / context, used / context)
+        self._bar.shares = (context_use.documents / context, used / context)
         self._bar.update()
         parts = {
             "The model can keep in mind": context,
-            "Documents and instructions": outlook.documents,
-            "This conversation": outlook.history,
+            "Documents and instructions": context_use.documents,
+            "This conversation": context_use.history,
         }
         set_tip(self, "\n".join(f"{k}: {in_pages(n)} ({n:,} tokens)" for k, n in parts.items()))
 

@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from earmark.documents.document import Batch
 from earmark.errors import Cancelled, EarmarkError
-from earmark.gui.chat.reply_footer import first_few
 from earmark.gui.state.conversation import Conversation
 from earmark.gui.state.workspace import Workspace
 from earmark.gui.widgets.banners import Banners
 from earmark.gui.widgets.dialogs import ask_text, confirm, file_dialog
+from earmark.gui.widgets.wording import first_few
 from earmark.storage.attach import changed_originals
 from earmark.storage.document_sets import Attachment
 

@@ -1,12 +1,10 @@
 """What stands under a reply, so that it can be checked: sources, coverage and cost."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 
 from PySide6.QtWidgets import QFrame, QWidget
 
 from earmark.answer.reply import (
-    DocumentCoverage,
     Reply,
     Source,
     describe_coverage,
@@ -17,21 +15,14 @@ from earmark.gui.widgets.controls import (
     Elided,
     Tile,
     column,
-    counted,
     fold,
     glyph,
     label,
     row,
     set_tip,
 )
+from earmark.gui.widgets.wording import summarise_coverage
 
-_HOW = {
-    "whole": "read whole",
-    "partly": "read in part",
-    "passages": "searched for passages",
-    "none": "not read",
-}
-_MOST_NAMED = 3
 _LONGEST_NOTE = 240
 
 
@@ -59,20 +50,6 @@ class ReplyFooter(QFrame):
             parts.append(label(" · ".join(quiet), "small", wrap=True))
             set_tip(parts[-1], f"Written by {reply.model}, on {reply.device.upper()}")
         self.setLayout(column(*parts, gap=6))
-
-
-def summarise_coverage(documents: Sequence[DocumentCoverage]) -> str:
-    """Such as "lease.pdf read whole", or "12 documents read whole, 1 document not read"."""
-    if len(documents) <= 2:
-        return ", ".join(f"{each.name} {_HOW[each.read]}" for each in documents)
-    counts = Counter(each.read for each in documents)
-    return ", ".join(f"{counted(count, 'document')} {_HOW[how]}" for how, count in counts.items())
-
-
-def first_few(items: Iterable[str], between: str = ", ", most: int = _MOST_NAMED) -> str:
-    every = list(items)
-    more = [f"and {len(every) - most:,} more"] if len(every) > most else []
-    return between.join(every[:most] + more)
 
 
 def _source_tile(source: Source, open_source: Callable[[Source], object]) -> Tile:

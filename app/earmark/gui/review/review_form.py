@@ -7,9 +7,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QFrame, QPlainTextEdit
 
-from earmark.gui.chat.reply_footer import first_few
 from earmark.gui.widgets.controls import button, column, label, readable, row
 from earmark.gui.widgets.dialogs import file_dialog
+from earmark.gui.widgets.wording import first_few
 
 
 class ReviewForm(QFrame):

@@ -23,7 +23,7 @@ class ReadAhead(QObject):
         self.model: str | None = workspace.model_name()
         self.device: str | None = None
         """Where the model runs, once it has loaded."""
-        self.outlook: ContextUse | None = None
+        self.context_use: ContextUse | None = None
         self.progress: Progress | None = None
         self.error = ""
         self.read = 0.0
@@ -56,7 +56,7 @@ class ReadAhead(QObject):
     def _forget(self) -> None:
         self._workspace.worker.stop_reading_ahead()
         self._round += 1
-        self.outlook, self.progress, self.read, self.error = None, None, 0.0, ""
+        self.context_use, self.progress, self.read, self.error = None, None, 0.0, ""
         self.changed.emit()
 
     def _start(self) -> None:
@@ -71,9 +71,9 @@ class ReadAhead(QObject):
         elif round_ != self._round:
             return
         elif isinstance(event, ContextUse):
-            if not self.outlook or self.outlook.documents != event.documents:
+            if not self.context_use or self.context_use.documents != event.documents:
                 self.read = 0.0
-            self.outlook, self.device, self.progress, self.error = event, event.device, None, ""
+            self.context_use, self.device, self.progress, self.error = event, event.device, None, ""
         elif isinstance(event, Progress):
             self.progress = event
             self._advance(event)
@@ -83,7 +83,7 @@ class ReadAhead(QObject):
         if round_ == self._round:
             self.progress = None
             if isinstance(error, EarmarkError):
-                self.error, self.device, self.outlook = str(error), None, None
+                self.error, self.device, self.context_use = str(error), None, None
             elif not error:
                 self.read = 1.0
             self.changed.emit()
@@ -99,12 +99,12 @@ class ReadAhead(QObject):
             self.changed.emit()
 
     def _advance(self, progress: Progress) -> None:
-        outlook = self.outlook
+        context_use = self.context_use
         if (
-            outlook
-            and outlook.documents
+            context_use
+            and context_use.documents
             and progress.unit == "tokens"
             and progress.total is not None
         ):
-            reached = outlook.documents + outlook.history - (progress.total - progress.done)
-            self.read = max(self.read, min(1.0, reached / outlook.documents))
+            reached = context_use.documents + context_use.history - (progress.total - progress.done)
+            self.read = max(self.read, min(1.0, reached / context_use.documents))

@@ -9,7 +9,7 @@ from earmark.chat.controller import Controller
 from earmark.engine.messages import Engine, Launch, Stop
 from earmark.engine.process import EngineProcess
 from earmark.errors import EarmarkError
-from earmark.gui.frame import remembered
+from earmark.gui.state.remembered import remembered
 from earmark.gui.state.serving import Serving
 from earmark.gui.state.tasks import Tasks
 from earmark.gui.state.worker import Worker

@@ -22,12 +22,12 @@ from earmark.gui.widgets.controls import Scroller
 from earmark.gui.widgets.markdown_view import cursor_over, highlight
 from earmark.gui.widgets.theme import LIGHT, colours
 
-_LONGEST_SHEET = 10_000  # characters that Qt lays out in a few milliseconds
+_LONGEST_PART = 10_000  # characters that Qt lays out in a few milliseconds
 Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class PageView:
+class PagePart:
     """A page, or a part of one that is too long to show at once."""
 
     page: Page
@@ -35,17 +35,17 @@ class PageView:
     end: int
 
 
-def cut_into_sheets(document: Document, keep_whole: tuple[Page, Span] | None) -> Iterator[PageView]:
+def cut_into_parts(document: Document, keep_whole: tuple[Page, Span] | None) -> Iterator[PagePart]:
     for page in document.pages:
         start = 0
-        while len(page.text) - start > _LONGEST_SHEET:
-            limit = start + _LONGEST_SHEET
-            end = page.text.rfind("\n", start + _LONGEST_SHEET // 2, limit) + 1 or limit
+        while len(page.text) - start > _LONGEST_PART:
+            limit = start + _LONGEST_PART
+            end = page.text.rfind("\n", start + _LONGEST_PART // 2, limit) + 1 or limit
             if keep_whole and keep_whole[0] is page and keep_whole[1][0] < end < keep_whole[1][1]:
                 end = keep_whole[1][1]
-            yield PageView(page, start, end)
+            yield PagePart(page, start, end)
             start = end
-        yield PageView(page, start, len(page.text))
+        yield PagePart(page, start, len(page.text))
 
 
 def locate(document: Document, source: Source) -> tuple[Page, Span] | None:
@@ -65,7 +65,7 @@ def boxes_of(page: Page, span: Span) -> list[Box]:
 class TextPageView(QTextEdit):
     def __init__(self) -> None:
         super().__init__()
-        self.setObjectName("sheet")
+        self.setObjectName("part")
         self.setAccessibleName("Text of the document")
         self.setReadOnly(True)
         self.setUndoRedoEnabled(False)
@@ -75,8 +75,8 @@ class TextPageView(QTextEdit):
             self.textInteractionFlags() | Qt.TextInteractionFlag.TextSelectableByKeyboard
         )
 
-    def show_sheet(self, sheet: PageView, span: Span | None) -> None:
-        text = sheet.page.text[sheet.start : sheet.end]
+    def show_part(self, part: PagePart, span: Span | None) -> None:
+        text = part.page.text[part.start : part.end]
         self.setExtraSelections([])
         self.clear()
         cursor, spaced = self.textCursor(), QTextBlockFormat()
@@ -87,7 +87,7 @@ class TextPageView(QTextEdit):
         if span:
             style = QTextCharFormat()
             style.setBackground(QColor(colours().marker))
-            inside = (span[0] - sheet.start, span[1] - sheet.start)
+            inside = (span[0] - part.start, span[1] - part.start)
             mark = highlight(self.document(), text, inside, style)
             self.setExtraSelections([mark])
             start = mark.cursor.selectionStart()

@@ -7,7 +7,7 @@ from earmark.answer.reply import Source
 from earmark.gui.state.conversation import Conversation
 from earmark.gui.state.read_ahead import ReadAhead
 from earmark.gui.state.workspace import Workspace
-from earmark.gui.viewer.read_status import ReadStatus, standings
+from earmark.gui.viewer.read_status import ReadStatus, read_statuses
 from earmark.gui.viewer.viewer import Viewer
 from earmark.gui.widgets.controls import (
     Elided,
@@ -69,7 +69,7 @@ class Pane(QFrame):
     def show_receipt(self, attachment: Attachment) -> None:
         self._is_receipt = True
         self._present(attachment.name)
-        self.viewer.show_receipt(attachment, self._standings()[attachment])
+        self.viewer.show_receipt(attachment, self._statuses()[attachment])
 
     def show_source(self, source: Source) -> None:
         named = (each for each in self._conversation.attachments if each.name == source.document)
@@ -93,14 +93,16 @@ class Pane(QFrame):
         self.viewer.setVisible(not listing)
         self.show()
 
-    def _standings(self) -> dict[Attachment, ReadStatus]:
+    def _statuses(self) -> dict[Attachment, ReadStatus]:
         attachments = self._conversation.attachments
-        return dict(zip(attachments, standings(attachments, self._read_ahead.outlook), strict=True))
+        return dict(
+            zip(attachments, read_statuses(attachments, self._read_ahead.context_use), strict=True)
+        )
 
     def _follow(self) -> None:
         """A removed document's text must not stay on the screen, nor a changed one's old text."""
-        attachments, outlook = self._conversation.attachments, self._read_ahead.outlook
-        now = (attachments, outlook and outlook.coverage.documents)
+        attachments, context_use = self._conversation.attachments, self._read_ahead.context_use
+        now = (attachments, context_use and context_use.coverage.documents)
         before, self._seen = self._seen, now
         if self.isHidden() or now == before:
             return
@@ -115,7 +117,7 @@ class Pane(QFrame):
 
     def _fill_list(self) -> None:
         wanted = self._filter.text().casefold()
-        rows = [pair for pair in self._standings().items() if wanted in pair[0].name.casefold()]
+        rows = [pair for pair in self._statuses().items() if wanted in pair[0].name.casefold()]
         rows.sort(key=lambda pair: (not pair[0].failure, pair[1].ink == "accent"))
         self._listed = [attachment for attachment, _ in rows[:_MOST_ROWS]]
         self.list.clear()

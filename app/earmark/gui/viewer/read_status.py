@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from earmark.answer.events import ContextUse
 from earmark.answer.reply import DocumentCoverage, Reply
-from earmark.gui.chat.reply_footer import summarise_coverage
 from earmark.gui.widgets.controls import counted
+from earmark.gui.widgets.wording import summarise_coverage
 from earmark.storage.document_sets import Attachment
 
 _CHARACTERS_PER_PAGE = 2800
@@ -23,11 +23,11 @@ class ReadStatus:
     """How far the model has got, while it is reading this one."""
 
 
-def standings(
-    attachments: Sequence[Attachment], outlook: ContextUse | None, read: float | None = None
+def read_statuses(
+    attachments: Sequence[Attachment], context_use: ContextUse | None, read: float | None = None
 ) -> Iterator[ReadStatus]:
     """`read` is the share of all the documents that the model has read, where that is known."""
-    coverage = {each.name: each for each in outlook.coverage.documents} if outlook else {}
+    coverage = {each.name: each for each in context_use.coverage.documents} if context_use else {}
     given = {name for name, each in coverage.items() if each.read in ("whole", "partly")}
     ahead = (read or 0) * sum(each.characters for each in attachments if each.name in given)
     for attachment in attachments:
@@ -35,11 +35,11 @@ def standings(
         if attachment.name in given and read is not None:
             share = 1.0 if read >= 1 else min(1.0, max(0.0, ahead / max(1, attachment.characters)))
             ahead -= attachment.characters
-        yield _standing(attachment, coverage.get(attachment.name), share)
+        yield _status(attachment, coverage.get(attachment.name), share)
 
 
 def describe_shortfall(
-    outlook: ContextUse | None, attachments: Sequence[Attachment], last: Reply | None
+    context_use: ContextUse | None, attachments: Sequence[Attachment], last: Reply | None
 ) -> str:
     """What to know before asking, unless the `last` reply already says it.
 
@@ -47,7 +47,7 @@ def describe_shortfall(
     """
     told = {(each.name, each.read) for each in last.coverage.documents} if last else set()
     read = {attachment.name for attachment in attachments if not attachment.failure}
-    documents = outlook.coverage.documents if outlook else []
+    documents = context_use.coverage.documents if context_use else []
     short = [each for each in documents if each.read != "whole" and each.name in read]
     if all((each.name, each.read) in told for each in short):
         return ""
@@ -56,7 +56,7 @@ def describe_shortfall(
     return f"Not everything is read whole: {summarise_coverage(short)}."
 
 
-def _standing(a: Attachment, coverage: DocumentCoverage | None, share: float | None) -> ReadStatus:
+def _status(a: Attachment, coverage: DocumentCoverage | None, share: float | None) -> ReadStatus:
     if a.locked:
         return ReadStatus("Needs its password", (a.failure or "",), "lock", "warning")
     if a.failure:

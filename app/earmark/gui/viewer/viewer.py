@@ -9,25 +9,25 @@ from earmark.answer.reply import Source, page_and_section
 from earmark.documents.document import Box, Page
 from earmark.documents.pdf.render import Picture, is_pdf, render_page
 from earmark.errors import Cancelled, EarmarkError
-from earmark.gui.chat.reply_footer import first_few
 from earmark.gui.state.tasks import Task
 from earmark.gui.state.workspace import Workspace
 from earmark.gui.viewer.page_view import (
-    PageView,
+    PagePart,
     PicturePageView,
     Span,
     TextPageView,
     boxes_of,
-    cut_into_sheets,
+    cut_into_parts,
     locate,
 )
 from earmark.gui.viewer.read_status import ReadStatus
 from earmark.gui.widgets.banners import Banners
 from earmark.gui.widgets.controls import button, column, frame, label, row, set_tip
+from earmark.gui.widgets.wording import first_few
 from earmark.storage.document_sets import Attachment
 
 _PICTURE_WIDTH = 1300
-_Loaded = tuple[list[PageView], tuple[Page, Span] | None, bool]
+_Loaded = tuple[list[PagePart], tuple[Page, Span] | None, bool]
 
 
 class Viewer(QFrame):
@@ -40,7 +40,7 @@ class Viewer(QFrame):
         self.store = workspace.task_store
         """Where the attachments that it is given have their text."""
         self.attachment: Attachment | None = None
-        self._sheets: list[PageView] = []
+        self._parts: list[PagePart] = []
         self._passage: tuple[Page, Span] | None = None
         self._task: Task | None = None
         self._request = 0
@@ -96,9 +96,9 @@ class Viewer(QFrame):
             document = store.document_sets.document(attachment)
             passage = locate(document, source) if source else None
             drawable = bool(attachment.pages) and is_pdf(attachment.path)
-            return list(cut_into_sheets(document, passage)), passage, drawable
+            return list(cut_into_parts(document, passage)), passage, drawable
 
-        self.attachment, self._sheets, request = attachment, [], self._next_request()
+        self.attachment, self._parts, request = attachment, [], self._next_request()
         self._notes.clear()
         self._reading.hide()
         if not attachment.failure:
@@ -114,41 +114,41 @@ class Viewer(QFrame):
     def _loaded(self, request: int, source: Source | None, loaded: _Loaded) -> None:
         if request != self._request or not loaded[0]:
             return
-        self._sheets, self._passage, drawable = loaded
+        self._parts, self._passage, drawable = loaded
         if source and not self._passage:
             self._notes.say("lost", "This passage is no longer in the stored text.", "warning")
-        place = next((n for n, sheet in enumerate(self._sheets) if self._span_in(sheet)), 0)
-        paged = len(self._sheets) == self._sheets[-1].page.number
+        place = next((n for n, part in enumerate(self._parts) if self._span_in(part)), 0)
+        paged = len(self._parts) == self._parts[-1].page.number
         self._number.blockSignals(True)
         self._number.setPrefix("Page " if paged else "Part ")
-        self._number.setSuffix(f" of {len(self._sheets):,}")
-        self._number.setMaximum(len(self._sheets))
+        self._number.setSuffix(f" of {len(self._parts):,}")
+        self._number.setMaximum(len(self._parts))
         self._number.setValue(place + 1)
         self._number.blockSignals(False)
         self._as_page.setVisible(drawable)
         self._as_page.setChecked(drawable and source is not None)
-        self._paging.setVisible(drawable or len(self._sheets) > 1)
+        self._paging.setVisible(drawable or len(self._parts) > 1)
         self._body.setCurrentWidget(self.text)
         self._reading.show()
         self._turn_to()
 
-    def _span_in(self, sheet: PageView) -> Span | None:
-        if self._passage and self._passage[0] is sheet.page:
+    def _span_in(self, part: PagePart) -> Span | None:
+        if self._passage and self._passage[0] is part.page:
             span = self._passage[1]
-            return span if sheet.start <= span[0] < sheet.end else None
+            return span if part.start <= span[0] < part.end else None
         return None
 
     def _turn_to(self) -> None:
-        if not self._sheets or not (attachment := self.attachment):
+        if not self._parts or not (attachment := self.attachment):
             return
         place, request = self._number.value(), self._next_request()
-        sheet = self._sheets[place - 1]
-        span, number = self._span_in(sheet), sheet.page.number
-        boxes = boxes_of(sheet.page, span) if span else []
+        part = self._parts[place - 1]
+        span, number = self._span_in(part), part.page.number
+        boxes = boxes_of(part.page, span) if span else []
         self._back.setEnabled(place > 1)
-        self._on.setEnabled(place < len(self._sheets))
-        self.text.show_sheet(sheet, span)
-        self._notes.say("page", "This page was read by OCR." if sheet.page.ocr else "")
+        self._on.setEnabled(place < len(self._parts))
+        self.text.show_part(part, span)
+        self._notes.say("page", "This page was read by OCR." if part.page.ocr else "")
         if not self._as_page.isChecked() or not number:
             self._body.setCurrentWidget(self.text)
         elif span and not boxes:
