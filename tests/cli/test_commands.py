@@ -138,11 +138,23 @@ def test_when_the_hub_refuses_the_default_the_next_model_answers(earmark, monkey
             raise HubRefused("The hub refused it.")
         return install_tiny(Paths.locate(), name)
 
+    monkeypatch.setattr("earmark.host.model.free_memory", lambda: 16 * 10**9)
     monkeypatch.setattr(ModelLibrary, "add", add)
     assert earmark.ask("Hello")["model"] == "qwen3-1.7b"
     assert "6.2 GB" in earmark.err
     assert "refused it. Taking qwen3-1.7b instead" in earmark.err
     assert earmark("ask", "Hello", "--model", "smollm3-3b") == 1
+
+
+def test_a_first_question_with_little_memory_takes_a_smaller_model(earmark, monkeypatch):
+    install_tiny(Paths.locate(), "warm")
+    ModelLibrary(Paths.locate().models).remove("warm")
+    monkeypatch.setattr("earmark.host.model.free_memory", lambda: 2 * 10**9)
+    monkeypatch.setattr(
+        ModelLibrary, "add", lambda _, name, **__: install_tiny(Paths.locate(), name)
+    )
+    assert earmark.ask("Hello")["model"] == "smollm2-360m"
+    assert "smollm3-3b needs more memory than is free" in earmark.err
 
 
 def test_an_installed_model_answers_and_the_default_is_not_fetched(earmark, monkeypatch):

@@ -8,11 +8,13 @@ from earmark.engine.blocks import BlockStore
 from earmark.engine.failover import FailoverEngine
 from earmark.engine.messages import Engine, Launch, Stop, Target
 from earmark.engine.process import EngineProcess
+from earmark.engine.spec import free_memory, tokens_that_fit
 from earmark.errors import EarmarkError
 from earmark.host import compaction
 from earmark.host.placement import Placement, Verdict, cpu_build, lacks_cpu_variant
 from earmark.library import catalog
 from earmark.library.installed import HubRefused, InstalledModel, ModelLibrary
+from earmark.library.recommend import recommended
 from earmark.library.template import ChatTemplate
 from earmark.paths import Paths
 from earmark.progress import Report, format_bytes
@@ -74,10 +76,16 @@ class ModelHost:
         return (full, compact) if compact > full else None
 
     def install_if_missing(self, report: Report, notify: Callable[[str], None]) -> None:
-        """For callers with nobody to ask. If the hub refuses the default, the next is taken."""
+        """For callers with nobody to ask. If the hub refuses one model, the next best is taken."""
         if chosen_model(self.library, self.settings):
             return
-        entry = catalog.find(self.settings.model or catalog.DEFAULT)
+        refused: list[str] = []
+        entry = catalog.find(self.settings.model) if self.settings.model else _recommended(refused)
+        if entry and not self.settings.model and entry.name != catalog.DEFAULT:
+            notify(
+                f"{catalog.DEFAULT} needs more memory than is free, so {entry.name} is taken. "
+                f"`earmark models add {catalog.DEFAULT}` adds it all the same."
+            )
         while entry:
             notify(announce(entry))
             try:
@@ -85,7 +93,8 @@ class ModelHost:
                 self.library.add(entry.name, variant=variant, report=report)
                 return
             except HubRefused as refusal:
-                entry = catalog.after(entry.name)
+                refused.append(entry.name)
+                entry = _recommended(refused)
                 if self.settings.model or not entry:
                     raise
                 notify(f"{refusal} Taking {entry.name} instead.")
@@ -220,6 +229,10 @@ def chosen_model(library: ModelLibrary, settings: Settings) -> InstalledModel | 
 
 def announce(entry: catalog.Entry) -> str:
     return f"Installing {entry.name}: a download of {format_bytes(entry.download_bytes)}."
+
+
+def _recommended(refused: Sequence[str]) -> catalog.Entry | None:
+    return recommended(free_memory(), tokens_that_fit, refused)
 
 
 def _failed(verdict: Verdict, failure: EarmarkError) -> str:
