@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import docx
@@ -7,11 +8,12 @@ import openpyxl
 import pytest
 from markdown_it import MarkdownIt
 
+from earmark.answer import prompt
 from earmark.documents.document import Batch, Document, Failure, Page, Passage
 from earmark.errors import EarmarkError
 from earmark.export.review import export_review
 from earmark.progress import Progress
-from earmark.review.reviews import Reviews
+from earmark.review.reviews import Reviews, recipe_of
 from earmark.review.rows import Row
 
 QUESTIONS = ["What is the rent?", "Who repairs the roof?"]
@@ -136,6 +138,23 @@ def test_a_review_leaves_no_chat_in_the_list_and_nothing_once_it_is_deleted(star
 def test_a_review_needs_a_question_and_a_document(start, questions, batch):
     with pytest.raises(EarmarkError, match="at least one"):
         start(questions=questions, batch=batch)
+
+
+def test_a_review_stores_no_chat_and_no_turn(start):
+    desk = start()
+    run(desk)
+    with desk.store.database.reading() as db:
+        assert [row[0] for row in db.execute("SELECT id FROM chats")] == [desk.id]
+        assert db.execute("SELECT * FROM turns").fetchall() == []
+
+
+def test_a_newer_reader_or_prompt_makes_the_same_job_a_new_review(monkeypatch):
+    recipe = recipe_of(QUESTIONS, BATCH, True)
+    assert recipe_of(QUESTIONS, BATCH, True) == recipe
+    newer = tuple(replace(d, reader_version=d.reader_version + 1) for d in BATCH.documents)
+    assert recipe_of(QUESTIONS, replace(BATCH, documents=newer), True) != recipe
+    monkeypatch.setattr(prompt, "VERSION", prompt.VERSION + 1)
+    assert recipe_of(QUESTIONS, BATCH, True) != recipe
 
 
 def from_csv(path):

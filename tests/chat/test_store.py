@@ -1,8 +1,12 @@
+import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from earmark.answer.reply import Reply, Source
+from earmark.documents.document import Failure
 from earmark.errors import EarmarkError
 from earmark.storage import chat_search, schema
 from earmark.storage.store import Store
@@ -124,3 +128,30 @@ def test_ten_times_the_chats_take_the_list_and_its_search_few_more_steps(search,
         return len(counted)
 
     assert steps(1000) < 3 * steps(100)
+
+
+def test_any_number_of_deletions_leaves_the_chats_whole():
+    store = Store(None)
+    chat = add_chat(store, "Who keeps the quokka?")
+    files = store.chat(chat).document_set
+    store.document_sets.add(
+        files, (Failure(f"{n}.txt", Path(str(n)), "Empty.") for n in range(1300))
+    )
+    for attachment in store.chat(chat).attachments[:-1]:
+        store.document_sets.remove(attachment)
+        store.database.scrub()
+    assert [summary.id for summary in store.summaries("quokka 1299.txt")] == [chat]
+    assert store.summaries("1099.txt") == []
+
+
+def test_fields_that_a_later_release_stored_are_ignored():
+    store = Store(None)
+    chat = add_chat(store, "Rent?", "900")
+    source = Source("lease.pdf", 1, None, "The rent is 900.")
+    reply = Reply(chat, 1, "900", "stop", "tiny", "cpu", sources=[source])
+    later = reply.to_json() | {"status": "answered", "sources": [vars(source) | {"rank": 1}]}
+    with store.database.writing() as db:
+        stored = (json.dumps(later), json.dumps(later["sources"]))
+        db.execute("UPDATE turns SET reply_json = ?, excerpts_json = ?", stored)
+    (turn,) = store.chat(chat).branch
+    assert (turn.reply, turn.passages, Reply.from_json(later)) == (reply, [source], reply)

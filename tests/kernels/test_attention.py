@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
-
 from tests.kernels.operators import normal, on_every_path, relative_error, rms_norm, run
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+from tests.kernels.operators import normal, on_every_path, relative_error, rms_norm, run
 
 from earmark.library.convert.quantize import quantize, quantize_to_nibbles
-from tests.kernels.operators import normal, on_every_path, relative_error, rms_norm, run
 
 SHAPES = {  # rows, outputs, width, block
     "the narrowest": (1, 3, 16, 16),

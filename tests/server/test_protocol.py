@@ -151,6 +151,52 @@ def test_documents_stand_before_every_request(serve, tmp_path):
     assert usage.prompt_tokens_details.cached_tokens > prompt.index(text)
 
 
+def test_a_reply_about_documents_has_its_sources_and_is_checked(serve, tmp_path):
+    text = "The deposit is 4200 pounds."
+    page = Page(2, text, passages=(Passage(0, len(text)),))
+    batch = Batch((Document("lease.pdf", tmp_path / "lease.pdf", "0", (page,)),))
+    server = serve(*["The deposit is 4200 pounds, plus 35 pounds."] * 2, batch=batch)
+    source = {"document": "lease.pdf", "page": 2, "section": None, "text": text, "start": 0}
+    for end in (server.ask("The deposit?"), list(server.ask("The deposit?", stream=True))[-1]):
+        assert (end.sources, end.unsupported) == ([source], ["35 pounds"])
+
+
+def test_passages_make_way_for_a_clients_messages(serve, tmp_path):
+    text = "The deposit is 4200 pounds."
+    page = Page(None, text, passages=(Passage(0, len(text)),))
+    batch = Batch((Document("lease.txt", tmp_path / "lease.txt", "0", (page,)),))
+    server = serve(batch=batch, grounding="passages", context=512, system_prompt="")
+    earlier = [{"role": "user", "content": "x" * 370}, {"role": "assistant", "content": "OK"}]
+    reply = server.ask(messages=[*earlier, {"role": "user", "content": "The deposit?"}])
+    assert "x" * 370 in server.script.prompt and text not in server.script.prompt
+    assert "There was room for 0 of the 1 passages that were found." in reply.notices
+
+
+def test_a_clients_limit_counts_the_thinking_too(serve):
+    reply = serve("<think>" + "m" * 99).ask(reasoning_effort="high", max_tokens=10)
+    assert (reply.usage.completion_tokens, reply.choices[0].finish_reason) == (10, "length")
+
+
+@pytest.mark.parametrize(
+    ("body", "param"),
+    [
+        ({}, "messages"),
+        ({"messages": [{"content": "Hello"}]}, "messages[0].role"),
+        ({"messages": [{"role": "user", "content": 5}]}, "messages[0].content"),
+        ({"messages": [{"role": "user", "content": "\ud800"}]}, "messages[0].content"),
+        ({"messages": HELLO, "top_k": True}, "top_k"),
+        (
+            {"messages": HELLO, "stream_options": {"include_usage": 1}},
+            "stream_options.include_usage",
+        ),
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_named(serve, body, param):
+    status, raw = serve().raw(body)
+    error = json.loads(raw)["error"]
+    assert (status, error["code"], error["param"]) == (400, "invalid_value", param)
+
+
 def test_a_failure_of_the_model_is_told_and_the_next_request_is_answered(serve):
     server = serve(EarmarkError("The model stopped."), "Back")
     with pytest.raises(openai.InternalServerError, match="The model stopped"):

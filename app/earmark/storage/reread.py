@@ -28,6 +28,8 @@ def up_to_date(
         for attachment in some:
             if notice := _update(sets, attachment, read.get(attachment.path)):
                 yield Notice(notice)
+    if due:
+        sets.drop_unused_texts()
     updated = {attachment.id: sets.attachment(attachment.id) for attachment in due}
     return tuple(filter(None, (updated.get(each.id, each) for each in attachments)))
 

@@ -218,6 +218,8 @@ MIGRATIONS: tuple[tuple[str, str], ...] = (
         SELECT document_set, block, reach FROM held_blocks JOIN set_of USING (chat);
 
         -- The index is made afresh. Under format 1, many deletions could leave it unreadable.
+        -- Such an index cannot even be dropped, so its list of segments is emptied first.
+        UPDATE search_data SET block = x'00000000000000' WHERE id = 10;
         DROP TABLE trigrams;
         DROP TABLE search;
         CREATE VIRTUAL TABLE search USING fts5 (
