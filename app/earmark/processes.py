@@ -190,7 +190,7 @@ def _launcher() -> list[str]:
 
 
 def run_child(module: str, function: str) -> NoReturn:
-    """The life of a child, from its side."""
+    """The entry point of a child process."""
     if sys.platform == "linux":
         # Ends even a child that is stuck in native code and cannot see its pipe close.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -51,7 +51,7 @@ def claims(reply: str) -> list[Claim]:
 
 
 class DocumentFacts:
-    """What some texts hold. Each kind is worked out when it is first asked for."""
+    """The quotations, figures and dates in some texts. Each kind is found when first needed."""
 
     def __init__(self, texts: Iterable[str], tick: Callable[[], None] = lambda: None) -> None:
         self._texts, self.tick = list(texts), tick

@@ -69,13 +69,17 @@ def supporting(
             share(covered, words), share(covered, news), share(pool[cited[0]][1], asked)
         ):
             chosen |= dict.fromkeys(cited)
-    if said and not any(said):  # a bare yes or no rests on what it was shown
+    if said and not any(said):  # a bare yes or no cites the best passage that the model saw
         return list(quoted[:1])
     return [pool[place][0] for place in chosen][:_MOST]
 
 
 def _is_enough(of_statement: float, of_answer: float, of_question: float) -> bool:
-    """Given the shares that the passages hold. The answer is what the question did not say."""
+    """Whether the cited passages hold enough of the words of a statement to support it.
+
+    Each argument is the share of some words that they hold. The answer's words are those of the
+    statement that are not in the question.
+    """
     padded = of_answer >= 0.25 and of_question >= 0.25  # a true answer, with invention around it
     reworded = of_answer >= 0.75 and of_question > 0  # the question, in words of its own
     return of_statement >= 0.5 or padded or reworded

@@ -39,7 +39,7 @@ class Instance(QObject):
         raise EarmarkError("Earmark is already running, but does not answer. Close it first.")
 
     def attend(self) -> None:
-        """Begin to tell of other launches, first of those that came while this one was starting."""
+        """Start reporting other launches, beginning with any that came during this one's start."""
         self._server.newConnection.connect(self._accept)
         while self._server.hasPendingConnections():
             self._accept()

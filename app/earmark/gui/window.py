@@ -21,7 +21,7 @@ _ROOM_FOR_THREE_COLUMNS = 1200
 
 
 class Window(Frame):
-    """It is empty until it is furnished. Closing it closes its workspace."""
+    """It is empty until `furnish` builds its pages. Closing it closes its workspace."""
 
     closed = Signal()
 

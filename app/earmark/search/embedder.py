@@ -56,7 +56,7 @@ class Embedder:
             self._child.send(call)
 
     def _answer(self, tick: Tick) -> Any:
-        """That of the last call. Those of calls that were given up on come first."""
+        """The answer to the last call. Answers to calls that were given up on are skipped."""
         answer = None
         while self._unanswered:
             try:

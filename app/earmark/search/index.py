@@ -62,7 +62,7 @@ class Index:
             return {key: (number, pieces) for key, number, pieces in rows}
 
     def add(self, documents: Iterator[tuple[str, Document]], tick: Callable[[], None]) -> int:
-        """Take documents for a moment, and say how many. `tick` may raise to give up."""
+        """Index documents for a fifth of a second, and return how many. `tick` may raise."""
         deadline, prepared = time.monotonic() + _COMMIT_SECONDS, []
         for key, document in documents:
             prepared.append((key, list(_ticking(_rows(document), tick))))
@@ -108,7 +108,7 @@ class Index:
             return [[r[0] for r in db.execute(query, (*_span(d), count))] for d in documents]
 
     def vectors(self, documents: Iterable[int]) -> Iterator[list[tuple[int, bytes]]]:
-        """In parts, between which the file is free for others."""
+        """Yields them in batches, and closes the file in between so that others can write."""
         waiting = iter(documents)
         while some := list(itertools.islice(waiting, 100)):
             query = "SELECT id, vector FROM vectors WHERE id BETWEEN ? AND ?"

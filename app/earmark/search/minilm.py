@@ -64,7 +64,8 @@ class MiniLM:
         return dict(zip(ids[chosen].tolist(), cosines[chosen].tolist(), strict=True))
 
     def _vector(self, text: str) -> NDArray[np.float32]:
-        # One text a run: the graph scales its activations over the batch, so company would matter.
+        # Texts are run one by one. The graph scales its activations over a whole batch, so in a
+        # batch each text's vector would depend on the others.
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         inputs = {
             "input_ids": ids,

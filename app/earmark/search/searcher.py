@@ -62,7 +62,7 @@ class Found:
 
 @dataclass(frozen=True)
 class _Scope:
-    """The documents in hand, each by its id in the index. Files of the same content share one."""
+    """The documents being searched, by their ids in the index. Identical files share an id."""
 
     keys: dict[int, str] = field(default_factory=dict)
     names: dict[int, list[str]] = field(default_factory=dict)

@@ -11,7 +11,10 @@ _LISTED_SHARE = 0.6
 
 
 def best_few(hits: Sequence[Hit], searched: Collection[str]) -> list[Hit]:
-    """Those that come close to the best. A `searched` document has no other way to be heard."""
+    """The hits that score nearly as well as the best.
+
+    The model sees nothing else of a `searched` document, so the bar is lower for its hits.
+    """
     return [
         hit
         for place, hit in enumerate(hits)

@@ -15,7 +15,7 @@ class Backend:
     """Each of these is called from any thread."""
 
     lend: Callable[[Work], object]
-    """Has the model's own thread do the work, so that there is never a second generator."""
+    """Queues work for the thread that owns the model, so that there is only one generator."""
     model_name: Callable[[], str | None]
     log: Callable[[str], object] = lambda _: None
     """Is given counts and causes, and nothing that a client or the model wrote."""

@@ -23,7 +23,7 @@ Event = Planned | Delta | Reply | ApiError
 
 
 class Ticket:
-    """`events` end in `Reply` or a `ApiError`. They never make the model wait for a client."""
+    """`events` end in `Reply` or an `ApiError`. They never make the model wait for a client."""
 
     def __init__(self, request: ChatRequest) -> None:
         self.request = request

@@ -1,4 +1,4 @@
-"""The server's thread, from listening to the last goodbye."""
+"""Runs the HTTP server on a thread of its own, and shuts it down."""
 
 import asyncio
 import threading

@@ -11,7 +11,7 @@ Load = Callable[[Attachment], Document]
 
 
 def drew_on(chat: Chat, removed: Attachment, load: Load) -> list[Turn]:
-    """Those that quoted or cited it, and those with a word that only it can have supplied.
+    """The turns that quoted or cited `removed`, or have a word that is in no other document.
 
     Sources alone do not tell: a reply can cite one file and slip in a name from another, or repeat
     what an earlier turn said.
@@ -45,7 +45,7 @@ def _is_on_record(turn: Turn, name: str) -> bool:
 
 
 def _own_words(turn: Turn) -> set[str]:
-    """What the model wrote and the user had not."""
+    """The words of the reply that were not in the question."""
     words = set(keywords(f"{turn.thinking} {turn.text}"))
     return words - set(keywords(turn.question))
 

@@ -34,7 +34,7 @@ class ChatActions(QObject):
         self._deleted: list[str] = []
         self._lapse = QTimer(self, singleShot=True, interval=UNDO_MS)
         self._lapse.timeout.connect(self.erase_deleted)
-        # Only a window offers an undo, and the one that offered these has gone.
+        # Chats that an earlier window hid can no longer be brought back, so they are erased.
         began = time.time()
         workspace.worker.submit(
             lambda controller, _: controller.erase(*controller.store.deleted(before=began))

@@ -44,7 +44,9 @@ class ChatPage(QFrame):
             self.rewind, self._ask_instead, self._remove, self._switch, self.pane.show_source
         )
         self.transcript = Transcript(conversation, actions)
-        conversation.opened.connect(self._opened)  # before Filing, whose banners it would clear
+        conversation.opened.connect(
+            self._opened
+        )  # before FileActions, whose banners it would clear
         self.file_actions = FileActions(
             self, workspace, conversation, self.banners, self.pane.show_list
         )

@@ -1,4 +1,4 @@
-"""What stands under a reply, so that it can be checked: sources, coverage and cost."""
+"""The footer of a reply: its sources, what the model was given, and the tokens that it took."""
 
 from collections.abc import Callable
 

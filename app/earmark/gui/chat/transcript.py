@@ -78,7 +78,7 @@ class Transcript(Scroller):
         self._filler.start()
 
     def _rehearse(self) -> None:
-        """Draw a turn unseen, so that the first real one does not wait for fonts and icons."""
+        """Draw a turn off screen, so that the first real one does not wait for fonts and icons."""
         turn = Turn(0, None, "Q", "# A\n\n*b* **c** `d`\n\n| e |\n|---|", finish="stop")
         view = TurnView(turn, 1, self._actions)
         view.show_turn(turn, [], None)

@@ -94,7 +94,7 @@ class ModelsPage(Scroller):
         )
         listed = [entry.name for entry in catalog.entries()]
         own = [name for name in (*installs, *damaged) if name not in listed]
-        # What the hub has refused stays where it was clicked, with the reason.
+        # A model that the hub has refused keeps its place in the list, and shows why.
         leading = [name for name in listed if name in self.installs.refused]
         names = [*own, *installed, *leading, *([best.name] if best else []), *listed]
         before, self.cards = self.cards, {}

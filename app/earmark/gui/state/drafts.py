@@ -72,7 +72,7 @@ class Drafts(QObject):
         if draft == remembered.value("draft", ""):
             return
         remembered.setValue("draft", draft)
-        # Another object for the same file, since an error stays on one for life.
+        # A QSettings object never clears its error, so a new one is opened on the same file.
         writer = QSettings(remembered.fileName(), remembered.format())
         writer.sync()
         if writer.status() == QSettings.Status.AccessError:

@@ -18,7 +18,7 @@ Failed = Callable[[EarmarkError | Cancelled], object]
 
 
 def unheard(_: object) -> None:
-    """The callback of a caller that does not need to know."""
+    """A callback that does nothing."""
 
 
 def while_alive(owner: QObject, callback: Heard) -> Heard:

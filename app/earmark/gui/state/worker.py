@@ -64,7 +64,7 @@ class Worker(QObject):
         return self._ahead
 
     def lend(self, work: Callable[[Pipeline, Stop], object]) -> None:
-        """Do another program's work in its turn.
+        """Queue a request that the server has received.
 
         Reading ahead follows only if this cut it short. Otherwise the open chat would push that
         program's prompt out of the live cache after each of its requests.
@@ -110,7 +110,7 @@ class Worker(QObject):
     def _read_ahead(self, chat: str | None, task: Task) -> None:
         host = self._controller.host
 
-        # A question needs the model too, so a load does not give way to it, only to its Stop.
+        # A waiting question needs the model too, so loading goes on unless it is stopped.
         def load_is_unwanted() -> bool:
             stale = self._settings() != host.settings
             return self._closing or stale or any(job.stopped() for job in self._jobs)

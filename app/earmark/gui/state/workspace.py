@@ -36,7 +36,7 @@ class Workspace(QObject):
         self.settings = load_settings(paths.settings)
         self.library = ModelLibrary(paths.models)
         self.remembered = remembered(paths)
-        # A connection serves one thread at a time, so the UI thread shares its own with nobody.
+        # A connection serves one thread at a time. The UI thread has its own, and never waits.
         self.store = Store(paths.database)
         self.task_store = Store(paths.database)
         self.tasks = Tasks(self)

@@ -1,4 +1,4 @@
-"""Words for how much of each document has been read: from its file, and then by the model."""
+"""Describes how much of each document has been read from its file, and then by the model."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

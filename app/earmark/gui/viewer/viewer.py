@@ -1,4 +1,4 @@
-"""One document: the receipt of its reading, or the passage that a reply drew on."""
+"""Shows one document: its text and how reading it went, or the passage that a reply cites."""
 
 from functools import partial
 
@@ -38,7 +38,7 @@ class Viewer(QFrame):
         super().__init__()
         self._workspace = workspace
         self.store = workspace.task_store
-        """Where the attachments that it is given have their text."""
+        """The store that holds the text of the attachments that it shows."""
         self.attachment: Attachment | None = None
         self._parts: list[PagePart] = []
         self._passage: tuple[Page, Span] | None = None

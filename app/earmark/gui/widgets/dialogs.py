@@ -13,7 +13,7 @@ _LINK_SCHEMES = ("http", "https", "mailto")
 
 
 class Question(QDialog):
-    """With no `action`, it only tells."""
+    """With no `action`, it is a message that asks nothing."""
 
     def __init__(
         self, parent: QWidget | None, title: str, text: str, action: str = "", *extras: QWidget

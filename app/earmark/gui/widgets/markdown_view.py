@@ -94,7 +94,7 @@ class MarkdownView(QTextBrowser):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in _PAGING_KEYS:
-            event.ignore()  # they are the transcript's
+            event.ignore()  # the transcript handles these
         else:
             super().keyPressEvent(event)
 

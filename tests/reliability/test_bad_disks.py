@@ -4,7 +4,7 @@ import json
 import shlex
 
 import pytest
-from tests.keeping.shell import ASK, EARMARK, isolated
+from tests.reliability.shell import ASK, EARMARK, isolated
 from tests.scripted import install_tiny
 
 from earmark.paths import Paths

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 from tests.documents import fixtures
-from tests.keeping.shell import ASK, EARMARK, isolated
 from tests.library.real import FOLDER, smollm2
+from tests.reliability.shell import ASK, EARMARK, isolated
 
 pytestmark = pytest.mark.skipif(not shutil.which("strace"), reason="it needs strace")
 PYTHON = shlex.quote(sys.executable)
