@@ -9,7 +9,7 @@ from pathlib import Path
 
 from earmark.storage.store import Store
 
-PAGE, TARGET = 150, 3
+PAGE = 150
 SEARCHES = {
     "the list": "",
     "a word in most chats": "lease",
@@ -48,7 +48,6 @@ def main() -> None:
             pairs = [[seconds(store, search) for store in stores] for _ in range(31)]
             few, many = (1000 * statistics.median(times) for times in zip(*pairs, strict=True))
             print(f"| {title} | {few:.2f} | {many:.2f} | {many / few:.1f} |")
-        print(f"\nThe target is a ratio under {TARGET}.")
         for store in stores:
             store.close()
 

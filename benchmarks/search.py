@@ -45,7 +45,7 @@ def main() -> None:
     asked = [entry["question"] for article in articles for entry in article["questions"]]
     questions = chance.sample(asked, 2 * args.questions)
     settings = Settings(args.model, threads=args.threads, max_tokens=1, saved_cache=False)
-    print("| files | sentences | reading, s | indexing, s | indexing a file, ms |")
+    print("| files | passages | reading, s | indexing, s | indexing a file, ms |")
     print("| --- | --- | --- | --- | --- |")
     for count in sorted(args.files):
         with tempfile.TemporaryDirectory() as home, controller_in(Path(home), settings) as app:
@@ -90,7 +90,7 @@ def _measure(app: Controller, folder: Path, questions: list[str]) -> None:
         if isinstance(progress, Progress) and spent > _EMBEDDING_SECONDS:
             whole = spent + (progress.seconds_left or 0)
             print(
-                f"Embedding every sentence, at the pace of the first {spent:.0f} s: {whole:.0f} s"
+                f"Embedding every passage, at the pace of the first {spent:.0f} s: {whole:.0f} s"
             )
             break
     searcher.close()
