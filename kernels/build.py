@@ -13,8 +13,16 @@ from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parent
 NAME = "earmark_kernels"
+CHECKOUT_PACKAGE = FOLDER.parent / "app/earmark/engine"
 SUFFIXES = {"linux-gnu.2.28": ".so", "macos.14.0": ".dylib", "windows-gnu": ".dll"}
-TARGETS = [f"{cpu}-{system}" for cpu in ("x86_64", "aarch64") for system in SUFFIXES]
+TARGETS = {  # each with its wheel's platform tag
+    "x86_64-linux-gnu.2.28": "manylinux_2_28_x86_64",
+    "aarch64-linux-gnu.2.28": "manylinux_2_28_aarch64",
+    "x86_64-macos.14.0": "macosx_14_0_x86_64",
+    "aarch64-macos.14.0": "macosx_14_0_arm64",
+    "x86_64-windows-gnu": "win_amd64",
+    "aarch64-windows-gnu": "win_arm64",
+}
 ZIG = [sys.executable, "-m", "ziglang"]
 FLAGS = [
     "-std=gnu11",
@@ -39,13 +47,13 @@ def sources() -> list[Path]:
 
 def build_id() -> str:
     """The same for every target, since all of them round alike."""
-    digest = hashlib.sha256(" ".join(FLAGS).encode())
+    digest = hashlib.sha256(" ".join(FLAGS + _LIBRARY_FLAGS).encode())
     for path in sorted(FOLDER.rglob("*.[ch]"), key=Path.as_posix):
         digest.update(path.read_text("utf-8").encode())  # as text, whatever git did to line ends
     return digest.hexdigest()[:16]
 
 
-def native_target() -> str:
+def native_target() -> str | None:
     """Python's own platform decides, since Python may be running under emulation."""
     platform = sysconfig.get_platform()
     if platform.endswith("universal2"):
@@ -53,9 +61,7 @@ def native_target() -> str:
     cpus = {"x86_64": "x86_64", "amd64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
     cpu = cpus.get(platform.rpartition("-")[2])
     system = next((name for name in SUFFIXES if name.startswith(platform[:3])), None)
-    if not cpu or not system:
-        raise BuildError(f"There are no kernels for the platform {platform}.")
-    return f"{cpu}-{system}"
+    return f"{cpu}-{system}" if cpu and system else None
 
 
 def compile_c(target: str, arguments: Sequence[str | Path]) -> None:
@@ -79,13 +85,18 @@ def build(target: str, library: Path) -> None:
 
 
 def install(folder: Path) -> Path:
-    """Puts this computer's library in `folder`, or else a note of why not. Returns that file."""
+    """Puts this computer's library in `folder`, or else a note of why not, and returns that file.
+
+    A library that was built from the same sources is kept.
+    """
     note = folder / f"{NAME}.txt"
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        target = native_target()
+        if not (target := native_target()):
+            raise BuildError(f"There are no kernels for the platform {sysconfig.get_platform()}.")
         library = folder / (NAME + SUFFIXES[target.partition("-")[2]])
-        build(target, library)
+        if not (library.exists() and build_id().encode() in library.read_bytes()):
+            build(target, library)
     except BuildError as error:
         for suffix in SUFFIXES.values():
             (folder / (NAME + suffix)).unlink(missing_ok=True)
@@ -101,7 +112,7 @@ def install(folder: Path) -> Path:
 if __name__ == "__main__":
     match sys.argv[1:]:
         case []:
-            sys.exit(install(FOLDER.parent / "app/earmark/engine").suffix == ".txt")
+            sys.exit(install(CHECKOUT_PACKAGE).suffix == ".txt")
         case [target, file] if target in TARGETS:
             build(target, Path(file))
         case _:

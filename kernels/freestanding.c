@@ -12,7 +12,7 @@ void *memset(void *to, int value, size_t count) {
 }
 
 #ifdef _WIN32
-int _DllMainCRTStartup(void *module, unsigned reason, void *reserved) { return 1; }
+int DllMainCRTStartup(void *module, unsigned reason, void *reserved) { return 1; }
 
 // Windows grows a stack one page at a time, so a function with a large frame first calls this to
 // touch each of its pages. The frame's size is in rax, or in x15 in units of 16 bytes.

@@ -47,6 +47,8 @@ def stage_source() -> list[str]:
     for package, folder in PYPROJECT["tool"]["setuptools"]["package-dir"].items():
         place = SOURCE.joinpath(*package.split("."))
         shutil.copytree(ROOT / folder, place, ignore=shutil.ignore_patterns("__pycache__"))
+    if (note := SOURCE / "earmark/engine/earmark_kernels.txt").exists():
+        sys.exit(f"The app needs the CPU kernels, which were not built.\n{note.read_text('utf-8')}")
     modules = (file.relative_to(SOURCE).with_suffix("").parts for file in SOURCE.rglob("*.py"))
     return sorted(".".join(parts).removesuffix(".__init__") for parts in modules)
 

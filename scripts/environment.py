@@ -18,14 +18,13 @@ PYTHON = FOLDER / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
 def ensure_packages(extras: set[str]) -> None:
-    """Runs pip only when pyproject.toml has changed or more extras are wanted."""
+    """Runs pip only when the recipe or the kernels have changed, or more extras are wanted."""
     if sys.hexversion < 0x030B0000:
         sys.exit(f"Earmark needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
     stamp = FOLDER / "earmark-installed"
-    # An editable install records where the checkout is, so a moved one is installed again.
-    state = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
+    state = _install_state()
     before, *installed = stamp.read_text().split(" ") if stamp.exists() else [""]
-    if PYTHON.exists() and before == state and extras <= set(installed):
+    if PYTHON.exists() and before == state and extras <= set(installed) and _built_kernels():
         return
     if not PYTHON.exists() or not _succeeds(str(PYTHON), "-m", "pip", "--version"):
         _say(f"Making a virtual environment in {FOLDER}")
@@ -43,6 +42,25 @@ def ensure_packages(extras: set[str]) -> None:
             "The packages could not be installed; pip says why above. Run this again to retry."
         )
     stamp.write_text(" ".join([state, *wanted]))
+    # pip hides what a build prints, unless the whole build fails.
+    for note in (file for file in _built_kernels() if file.suffix == ".txt"):
+        _say("Earmark's CPU kernels were not built, so it will be slower.")
+        _say(note.read_text("utf-8"))
+        _say(f"To try again, delete {note}")
+
+
+def _install_state() -> str:
+    # An editable install records where the checkout is, so a moved one is installed again.
+    digest = hashlib.sha256(bytes(ROOT))
+    recipe = [ROOT / name for name in ("pyproject.toml", "setup.py", "kernels/build.py")]
+    for file in [*recipe, *sorted((ROOT / "kernels").rglob("*.[ch]"))]:
+        digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+def _built_kernels() -> list[Path]:
+    """The library, or the note of why it could not be built."""
+    return list((ROOT / "app/earmark/engine").glob("earmark_kernels.*"))
 
 
 def ensure_system_libraries(*, may_ask: bool) -> None:

@@ -17,8 +17,8 @@ builder = SimpleNamespace(**runpy.run_path(str(ROOT / "kernels/build.py")))
 
 @functools.cache
 def library_file():
-    """The checkout's library, which installing Earmark builds."""
-    (file,) = (ROOT / "app/earmark/engine").glob(f"{builder.NAME}.*")
+    """The checkout's library, built again if the sources have changed."""
+    file = builder.install(builder.CHECKOUT_PACKAGE)
     assert file.suffix != ".txt", file.read_text()
     return file
 
