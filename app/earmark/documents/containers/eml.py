@@ -51,9 +51,18 @@ class _Walk:
         return Content((page,), warnings, tuple(self._unread))
 
     def _message(self, message: EmailMessage) -> Iterator[Block]:
-        lines = (f"{name}: {value}" for name in _HEADERS for value in _header(message, name))
+        lines = (f"{name}: {value}" for name in _HEADERS for value in self._header(message, name))
         yield Block("\n".join(lines), "message header", gap="\n\n")
         yield from self._part(message)
+
+    def _header(self, message: EmailMessage, name: str) -> Iterator[str]:
+        for key, raw in message.raw_items():
+            if key.lower() == name.lower():
+                decoded = decode(raw.encode(errors="surrogateescape"))
+                self._warnings += decoded.warnings
+                # Read as free text, since the address parser drops or trips on what is malformed.
+                header = email.policy.default.header_factory("Subject", one_line(decoded.text))
+                yield one_line(header)
 
     def _part(self, part: EmailMessage) -> Iterator[Block]:
         kind = part.get_content_type()
@@ -115,9 +124,3 @@ class _Walk:
                 yield replace(block, section=", ".join(filter(None, (where, block.section))))
 
 
-def _header(message: EmailMessage, name: str) -> Iterator[str]:
-    for key, raw in message.raw_items():
-        if key.lower() == name.lower():
-            # Read as free text, since the address parser drops or trips on what is malformed.
-            text = decode(raw.encode(errors="surrogateescape")).text
-            yield one_line(email.policy.default.header_factory("Subject", one_line(text)))
