@@ -3,11 +3,12 @@
 import argparse
 import getpass
 import sys
+import textwrap
 from pathlib import Path
 
 from earmark.cli.options import Commands, add_command
 from earmark.cli.terminal import Terminal
-from earmark.documents.document import Batch, Document, Failure
+from earmark.documents.document import Batch, Document, Failure, Node
 from earmark.documents.named import read_named
 
 
@@ -15,6 +16,9 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "read", "print the text that the model would be given", _read)
     parser.add_argument("path", type=Path, metavar="PATH", help="a file or a folder")
     parser.add_argument("--password", metavar="TEXT", help="for a locked PDF; never stored")
+    parser.add_argument(
+        "--outline", action="store_true", help="print the tree of headings and clauses instead"
+    )
 
 
 def read_files(paths: list[Path], terminal: Terminal, password: str | None = None) -> Batch:
@@ -39,9 +43,10 @@ def _read(args: argparse.Namespace, terminal: Terminal) -> None:
     batch = read_files([args.path], terminal, args.password)
     for failure in batch.failures:
         terminal.notice(f"{failure.name}: {failure.reason}")
+    show = _outline_text if args.outline else lambda document: document.text
     if not args.path.is_dir():
         (document,) = batch.documents
-        terminal.result(_to_json(document), document.text)
+        terminal.result(_to_json(document), show(document))
         if document.pages[0].number:
             ocr = sum(page.ocr for page in document.pages)
             terminal.notice(
@@ -56,7 +61,7 @@ def _read(args: argparse.Namespace, terminal: Terminal) -> None:
             {"name": failure.name, "reason": failure.reason} for failure in batch.failures
         ],
     }
-    terminal.result(folder, "\n\n".join(f"==> {d.name} <==\n{d.text}" for d in batch.documents))
+    terminal.result(folder, "\n\n".join(f"==> {d.name} <==\n{show(d)}" for d in batch.documents))
 
 
 def _to_json(document: Document) -> dict[str, object]:
@@ -65,4 +70,43 @@ def _to_json(document: Document) -> dict[str, object]:
         "pages": [{"page": p.number, "text": p.text, "ocr": p.ocr} for p in document.pages],
         "warnings": document.warnings,
         "unread": document.unread,
+        "reader_version": document.reader_version,
+        "outline": [_node_to_json(node) for node in document.outline.children],
+        "tables": [
+            {
+                "page": t.page,
+                "sheet": t.sheet,
+                "caption": t.caption,
+                "header": t.header,
+                "rows": t.rows,
+            }
+            for t in document.tables
+        ],
     }
+
+
+def _node_to_json(node: Node) -> dict[str, object]:
+    return {
+        "kind": node.kind,
+        "label": node.label,
+        "number": node.number,
+        "title": node.title,
+        "page": node.page,
+        "start": node.start,
+        "end": node.end,
+        "children": [_node_to_json(child) for child in node.children],
+    }
+
+
+def _outline_text(document: Document) -> str:
+    """A node a line. One without a title shows its first words."""
+    text, lines = document.text, []
+    for depth, node in document.outline.walk():
+        line = node.name
+        if not node.title:
+            words = text[node.start : min(node.lead_end, node.start + 200)].split()
+            rest = " ".join(words[2 if node.label else 1 :])
+            line += " " + textwrap.shorten(rest, 60, placeholder="…")
+        page = f" (page {node.page})" if node.page and node.kind != "slide" else ""
+        lines.append("  " * depth + line.strip() + page)
+    return "\n".join(lines) or "No headings or clauses were found."

@@ -140,7 +140,7 @@ def _memory(pid: int) -> int:
 
 
 def _throttled(report: Report) -> Report:
-    """Keeps 20,000 small files from flooding the window, but never holds back a new unit."""
+    """Limits the rate of reports, except for one that changes what is counted or the total."""
     due = 0.0
     counted: tuple[str, int | None] | None = None
 

@@ -17,6 +17,7 @@ from earmark.documents.source import (
     Unreadable,
 )
 from earmark.documents.structure.pages import one_line
+from earmark.documents.structure.tree import with_outline
 from earmark.documents.text.decoding import peek
 
 _ARCHIVE = "This is an archive: unpack it, and add the files in it."
@@ -75,7 +76,9 @@ def read(source: RawFile) -> Content:
     if size == 0:
         raise Unreadable(_why_no_text(content))
     warnings, unread = (tuple(map(one_line, said)) for said in (content.warnings, content.unread))
-    return Content(content.pages, warnings, unread)
+    # An inner file's outline is worked out with that of the file around it.
+    pages = content.pages if source.depth else with_outline(content.pages)
+    return Content(pages, warnings, unread)
 
 
 def _why_no_text(content: Content) -> str:
@@ -169,7 +172,7 @@ def _identify_text(start: str, suffix: str) -> str:
 
 
 def _reader(kind: str) -> Callable[[RawFile], Content]:
-    # Spelled out, so that a bundler can see each import.
+    # Each import is written out, so that the tool that bundles the app finds every reader.
     match kind:
         case "delimited":
             from earmark.documents.text.delimited import read

@@ -15,7 +15,7 @@ from earmark.documents.source import Locked, RawFile, Unreadable
 from earmark.processes import Channel
 from earmark.progress import format_bytes
 
-_SECONDS_BETWEEN_NEWS = 0.05
+_SECONDS_BETWEEN_REPORTS = 0.05
 
 
 def serve(channel: Channel) -> None:
@@ -26,7 +26,7 @@ def serve(channel: Channel) -> None:
     def on_page(done: int, total: int) -> None:
         nonlocal due
         if time.monotonic() >= due:
-            due = time.monotonic() + _SECONDS_BETWEEN_NEWS
+            due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
             channel.send((done, total))
 
     while True:

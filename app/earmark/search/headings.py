@@ -4,15 +4,12 @@ Other formats write the headings into each row. A page's text is kept as it stan
 """
 
 from collections.abc import Callable, Sequence
-from itertools import takewhile
+from dataclasses import replace
 
 from earmark.documents.document import Document
-from earmark.documents.structure.tables import are_headings
+from earmark.documents.structure.page_tables import with_tables
 from earmark.search.pieces import Piece, numbered_passages
 from earmark.search.searcher import Hit
-
-_ROWS_LOOKED_AT = 10
-_MOST_FURNITURE = 2
 
 
 def with_headings(hits: Sequence[Hit], load: Callable[[str], Document]) -> list[Hit]:
@@ -29,34 +26,20 @@ def with_headings(hits: Sequence[Hit], load: Callable[[str], Document]) -> list[
 
 
 def _headings_by_row(document: Document) -> dict[int, Piece]:
-    """Rows are known by their numbers among the document's passages."""
+    """Rows are known by their numbers among the document's passages.
+
+    The tables are found in the text again, because a document of version 1 has no cells.
+    """
     found: dict[int, Piece] = {}
     headings: Piece | None = None
-    for page, passages in numbered_passages(document):
-        rows = [page.text[part.start : part.end].split("\t") for part in passages.values()]
-        for index, (number, part) in enumerate(passages.items()):
-            row = rows[index]
-            if len(row) == 1:
-                if not _is_furniture(rows, index):
-                    headings = None
-            elif _heads_a_table(rows, index):
-                headings = Piece(number, page.number, part.section, part.start, "\t".join(row))
-            elif headings and len(row) == headings.text.count("\t") + 1:
-                found[number] = headings
+    for page, passages in numbered_passages(replace(document, pages=with_tables(document.pages))):
+        numbers = list(passages)
+        for table in page.tables:
+            if table.header_passage is not None:
+                number, text = numbers[table.header_passage], "\t".join(table.header)
+                part = passages[number]
+                headings = Piece(number, page.number, part.section, part.start, text)
+            for index, row in zip(table.passages, table.rows, strict=True):
+                if headings and row.count("\t") + 1 == len(table.header):
+                    found[numbers[index]] = headings
     return found
-
-
-def _is_furniture(rows: Sequence[Sequence[str]], index: int) -> bool:
-    """A paragraph or two between a table and the page's edge may be a header or a footer."""
-    edges = rows[: index + 1], rows[index:]
-    return any(len(edge) <= _MOST_FURNITURE and max(map(len, edge)) == 1 for edge in edges)
-
-
-def _heads_a_table(rows: Sequence[Sequence[str]], index: int) -> bool:
-    """Headings are text above figures, with at most one row of wider headings above them."""
-    width = len(rows[index])
-    above = list(takewhile(lambda row: len(row) > 1, reversed(rows[max(0, index - 2) : index])))
-    if len(above) > 1 or (above and len(above[0]) >= width):
-        return False
-    below = takewhile(lambda row: len(row) == width, rows[index + 1 : index + _ROWS_LOOKED_AT])
-    return are_headings(rows[index], list(below), likely=False)

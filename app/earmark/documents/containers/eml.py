@@ -10,8 +10,10 @@ from email.message import EmailMessage
 from pathlib import PurePosixPath
 from typing import cast
 
+from earmark.documents.document import Mark
 from earmark.documents.source import Content, RawFile, Unreadable, skipped_pictures
-from earmark.documents.structure.pages import Block, blocks_of, build_page, one_line
+from earmark.documents.structure.pages import ASIDE, Block, blocks_of, build_page, one_line
+from earmark.documents.structure.tree import CONTAINERS
 from earmark.documents.text import html, plain
 from earmark.documents.text.decoding import decode, peek
 
@@ -51,9 +53,11 @@ class _Walk:
         return Content((page,), warnings, tuple(self._unread))
 
     def _message(self, message: EmailMessage) -> Iterator[Block]:
-        lines = (f"{name}: {value}" for name in _HEADERS for value in self._header(message, name))
-        yield Block("\n".join(lines), "message header", gap="\n\n")
-        yield from self._part(message)
+        fields = [(name, value) for name in _HEADERS for value in self._header(message, name)]
+        text = "\n".join(f"{name}: {value}" for name, value in fields)
+        mark = Mark("message", title=dict(fields).get("Subject") or None)
+        yield Block(text, "message header", gap="\n\n", marks=(mark, ASIDE))
+        yield from map(_nested, self._part(message))
 
     def _header(self, message: EmailMessage, name: str) -> Iterator[str]:
         for key, raw in message.raw_items():
@@ -107,20 +111,24 @@ class _Walk:
         return list(plain.paragraphs(decoded.text))
 
     def _attachment(self, name: str, data: bytes) -> Iterator[Block]:
-        place = f"attachment {name}"
+        place, marks = f"attachment {name}", (Mark("attachment", title=name), ASIDE)
         try:
             content = self._source.read_inner(data, PurePosixPath(name).suffix)
         except Unreadable as error:
             self._unread.append(f"{place} ({error.as_phrase()})")
-            yield Block(f"Attachment: {name} (not read)", place, gap="\n\n")
+            yield Block(f"Attachment: {name} (not read)", place, gap="\n\n", marks=marks)
             return
         self._warnings += (f"Attachment {name}: {warning}" for warning in content.warnings)
         self._unread += (f"{place}, {part}" for part in content.unread)
-        yield Block(f"Attachment: {name}", place, gap="\n\n")
+        yield Block(f"Attachment: {name}", place, gap="\n\n", marks=marks)
         for page in content.pages:
             self._ocr |= page.ocr
             where = f"{place}, page {page.number}" if page.number else place
-            for block in blocks_of(page):
+            for block in map(_nested, blocks_of(page)):
                 yield replace(block, section=", ".join(filter(None, (where, block.section))))
 
 
+def _nested(block: Block) -> Block:
+    """Puts a message, attachment, sheet or slide one level down, inside the one that holds it."""
+    marks = (replace(m, depth=m.depth + 1) if m.kind in CONTAINERS else m for m in block.marks)
+    return replace(block, marks=tuple(marks))

@@ -7,15 +7,16 @@ from PIL import Image, ImageOps
 from earmark.documents import limits
 from earmark.documents.ocr.scans import Scans
 from earmark.documents.source import Content, RawFile, Unreadable, check_page_count
-from earmark.documents.structure.outline import Outline
+from earmark.documents.structure.page_tables import with_tables
 from earmark.documents.structure.pages import build_page
+from earmark.documents.structure.sections import Sections
 
 _MOST_PIXELS_READ = 16_000_000
 
 
 def read(source: RawFile) -> Content:
     Image.MAX_IMAGE_PIXELS = None  # checked below, to give a reason in the user's terms
-    scans, pages = Scans(Outline()), []
+    scans, pages = Scans(Sections()), []
     formats = ("PNG", "JPEG", "TIFF", "GIF", "BMP", "WEBP")
     with Image.open(io.BytesIO(source.data), formats=formats) as image:
         frames = getattr(image, "n_frames", 1)
@@ -32,7 +33,7 @@ def read(source: RawFile) -> Content:
             pages.append(build_page(number, blocks, ocr=bool(blocks)))
         animated = frames > count and image.format != "MPO"  # a camera's second frame is a preview
     warnings = ("Only the first frame of the animation was read.",) * animated
-    return Content(tuple(pages), scans.warnings + warnings, scans.unread)
+    return Content(with_tables(pages), scans.warnings + warnings, scans.unread)
 
 
 def _as_displayed(image: Image.Image) -> Image.Image:

@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from earmark.documents.structure.layout import arrange, mend_hyphens
-from earmark.documents.structure.outline import Outline
 from earmark.documents.structure.pages import Block
+from earmark.documents.structure.sections import Sections
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -31,8 +31,8 @@ def page_list(numbers: Sequence[int]) -> str:
 class Scans:
     """The scanned pages of one document."""
 
-    def __init__(self, outline: Outline) -> None:
-        self._outline = outline
+    def __init__(self, sections: Sections) -> None:
+        self._sections = sections
         self._read: list[int] = []
         self._patchy: list[int] = []
         self._wordless: list[int] = []
@@ -81,5 +81,5 @@ class Scans:
         blocks = []
         for part in arrange(scan.pieces):
             text = mend_hyphens(part.text, whole, hyphenated=True)
-            blocks.append(Block(text, self._outline.placed(text), (scan.display(part),)))
+            blocks.append(Block(text, self._sections.placed(text), (scan.display(part),)))
         return blocks

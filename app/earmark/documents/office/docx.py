@@ -25,8 +25,8 @@ from earmark.documents.source import (
 )
 from earmark.documents.structure import notes
 from earmark.documents.structure.numbering import place, spell
-from earmark.documents.structure.outline import Outline
 from earmark.documents.structure.pages import Block, blocks_of, build_page
+from earmark.documents.structure.sections import Sections
 from earmark.documents.structure.tables import Cell, cell_of, table_blocks
 
 _CHANGES = ("ins", "del", "moveFrom", "moveTo", "cellIns", "cellDel")
@@ -50,7 +50,7 @@ class _Walk:
         self._warnings: list[str] = []
         self._unread: list[str] = []
         self._pictures = 0
-        self._outline = Outline()
+        self._sections = Sections()
         self._styles = Styles(self._side_part("styles"), self._side_part("numbering"))
         self._notes = {
             (kind, attribute(note, "id")): note
@@ -88,10 +88,10 @@ class _Walk:
         return notes.margin(kind, [b for part in parts for b in self._apart(self._open(part))])
 
     def _apart(self, container: Element) -> list[Block]:
-        """The blocks of something that stands outside the run of the text."""
+        """The blocks of a note, text box, header or footer, read apart from the body."""
         outer = self._asides, self._fields
         self._asides, self._fields = [], []
-        with self._outline.aside():
+        with self._sections.aside():
             blocks = self._blocks(container)
         self._asides, self._fields = outer
         return blocks
@@ -106,14 +106,14 @@ class _Walk:
                 if _is_deleted(child(properties, "rPr")):
                     continue  # without its mark, a paragraph runs on into the next
                 label = self._styles.next_label(properties)
-                heading = self._styles.is_heading(properties)
-                paragraph = place(self._outline, carried, label, heading=heading)
+                heading = self._styles.heading_level(properties)
+                paragraph = place(self._sections, carried, label, heading=heading)
                 blocks += notes.attach(paragraph, self._take())
             else:
-                blocks.append(self._outline.paragraph(carried))
+                blocks.append(self._sections.paragraph(carried))
                 blocks += self._table(element) if tag(element) == "tbl" else self._insert(element)
             carried = ""
-        return [*blocks, self._outline.paragraph(carried), *self._take()]
+        return [*blocks, self._sections.paragraph(carried), *self._take()]
 
     def _take(self) -> list[Block]:
         asides, self._asides = self._asides, []
@@ -124,7 +124,7 @@ class _Walk:
         if all(len(list(_within(row, "tc"))) <= 1 for row in rows):
             return [block for row in rows for block in self._blocks(row)]  # a frame round text
         headed = _is_heading_row(rows[0]) and not _is_heading_row(rows[-1])
-        with self._outline.aside():
+        with self._sections.aside():
             return table_blocks([list(self._cells(row)) for row in rows], headed=headed)
 
     def _cells(self, row: Element) -> Iterator[Cell]:

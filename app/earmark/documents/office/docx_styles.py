@@ -31,13 +31,15 @@ class Styles:
         self._restarted: set[tuple[str, int]] = set()
         self._nesting = Nesting()
 
-    def is_heading(self, properties: Element | None) -> bool:
+    def heading_level(self, properties: Element | None) -> int | None:
+        """From 1, or 0 for the document's title. None for a paragraph that is no heading."""
         for style, settings in self._inherited(properties):
             if (level := child(settings, "outlineLvl")) is not None:
-                return integer(level, "val", _BODY_LEVEL) < _BODY_LEVEL
-            if re.fullmatch(r"heading \d|title", _value(style, "name").lower()):
-                return True
-        return False
+                depth = integer(level, "val", _BODY_LEVEL)
+                return depth + 1 if depth < _BODY_LEVEL else None
+            if named := re.fullmatch(r"heading (\d)|title", _value(style, "name").lower()):
+                return int(named[1] or 0)
+        return None
 
     def next_label(self, properties: Element | None) -> Label | None:
         list_id, depth, styles = "", -1, []

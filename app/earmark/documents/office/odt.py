@@ -16,8 +16,8 @@ from earmark.documents.office.package import (
 from earmark.documents.source import TRACKED_CHANGES, Content, RawFile, skipped_pictures
 from earmark.documents.structure import notes
 from earmark.documents.structure.numbering import BULLET, Label, Nesting, place, spell
-from earmark.documents.structure.outline import Outline
 from earmark.documents.structure.pages import Block, build_page
+from earmark.documents.structure.sections import Sections
 from earmark.documents.structure.tables import Cell, cell_of, table_blocks
 
 # Deleted text is kept in tracked-changes, so leaving that out accepts every change.
@@ -89,7 +89,7 @@ class _Walk:
         self._chapters = _Counter(_levels(next(descendants(self._styles, "outline-style"), ())))
         self._lists: dict[tuple[str, str], _Counter] = {}
         self._nesting = Nesting()
-        self._outline = Outline()
+        self._sections = Sections()
         self._asides: list[Block] = []
         self._pictures = 0
 
@@ -106,7 +106,7 @@ class _Walk:
 
     def _apart(self, container: Element) -> list[Block]:
         outer, self._asides = self._asides, []
-        with self._outline.aside():
+        with self._sections.aside():
             blocks = self._blocks(container)
         self._asides = outer
         return blocks
@@ -130,7 +130,7 @@ class _Walk:
             elif name == "table":
                 blocks += self._table(element)
             elif name == "control":
-                blocks.append(self._outline.paragraph(self._control(element)))
+                blocks.append(self._sections.paragraph(self._control(element)))
             elif name not in _NOT_TEXT and not name.endswith("-source"):
                 self._pictures += name == "image"
                 blocks += self._blocks(element)
@@ -143,9 +143,9 @@ class _Walk:
         if heading and numbered and depth in self._chapters.levels:
             shown = self._chapters.advance(depth, integer(element, "start-value", -1))
             label = self._nesting.label(shown, depth)
-        text = self._text(element)
+        text, level = self._text(element), depth if heading else None
         asides, self._asides = self._asides, []
-        return notes.attach(place(self._outline, text, label, heading=heading), asides)
+        return notes.attach(place(self._sections, text, label, heading=level), asides)
 
     def _counter(self, element: Element) -> _Counter:
         style = attribute(element, "style-name")
@@ -177,7 +177,7 @@ class _Walk:
         if all(len(row) <= 1 for row in rows):
             return [block for row in rows for block in self._blocks(row)]  # a frame round text
         grid: list[list[Cell]] = []
-        with self._outline.aside():
+        with self._sections.aside():
             for row in rows:
                 grid += [list(self._cells(row))] * _repeats(row, "rows")
         return table_blocks(grid, headed=child(table, "table-header-rows") is not None)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from earmark.documents.document import Mark
 from earmark.documents.office.drawings import graphic_blocks, paragraph_text, paragraphs
 from earmark.documents.office.package import (
     Element,
@@ -19,7 +20,7 @@ from earmark.documents.office.package import (
 from earmark.documents.source import Content, RawFile, check_page_count, skipped_pictures
 from earmark.documents.structure import notes
 from earmark.documents.structure.numbering import spell
-from earmark.documents.structure.pages import Block, build_page
+from earmark.documents.structure.pages import ASIDE, Block, build_page
 from earmark.documents.structure.tables import cell_text
 
 _TITLES = ("title", "ctrTitle")
@@ -54,7 +55,10 @@ def read(source: RawFile) -> Content:
         blocks += _remarks(package, own, authors)
         title = next((s for s in descendants(slide, "sp") if _role(s) in _TITLES), None)
         section = cell_text(paragraphs(title))[:80] or None
-        pages.append(build_page(number, (replace(b, section=b.section or section) for b in blocks)))
+        blocks = [replace(block, section=block.section or section) for block in blocks]
+        page = build_page(number, blocks)
+        mark = Mark("slide", number=str(number), title=section, label="Slide")
+        pages.append(replace(page, marks=(mark, *page.marks)) if page.text else page)
     return Content(tuple(pages), (*warnings, *skipped_pictures(pictures)), tuple(unread))
 
 
@@ -95,7 +99,8 @@ def _remarks(
                 b for shape in shapes if _role(shape) in ("body", "") for b in paragraphs(shape)
             ]
             if said:
-                yield Block("Speaker notes: " + "\n".join(b.text for b in said), "speaker notes")
+                text = "Speaker notes: " + "\n".join(block.text for block in said)
+                yield Block(text, "speaker notes", marks=(ASIDE,))
         elif link.kind == "comments":
             for remark in descendants(package.xml(link.part), "cm", "reply"):
                 body = paragraphs(child(remark, "txBody")) or [

@@ -16,8 +16,8 @@ from earmark.documents.source import (
 )
 from earmark.documents.structure import notes
 from earmark.documents.structure.numbering import Nesting, place
-from earmark.documents.structure.outline import Outline
 from earmark.documents.structure.pages import Block, build_page
+from earmark.documents.structure.sections import Sections
 from earmark.documents.structure.tables import Cell, cell_of, table_blocks
 
 _TOKEN = re.compile(
@@ -34,7 +34,7 @@ _SKIPPED = {
     *("colortbl", "stylesheet", "info", "pict", "fldinst", "nonshppict", "shprslt", "sp", "xe"),
     *("tc", "nonesttables", "objdata", "listtable", "revtbl", "fonttbl", "ftnsep", "filetbl"),
 }
-# Groups that hold a text of their own, by what becomes of it.
+# Groups that hold a text apart from the body, each with the kind of text that it is.
 _STORIES = {
     **{f"{kind}{side}": kind for kind in ("header", "footer") for side in ("", "l", "r", "f")},
     **{"footnote": "note", "annotation": "comment", "atnauthor": "author", "shptxt": "box"},
@@ -54,7 +54,7 @@ class _Story:
     """A run of paragraphs that is being put together: the body, a note, a header."""
 
     kind: str
-    outline: Outline = field(default_factory=Outline)
+    sections: Sections = field(default_factory=Sections)
     blocks: list[Block] = field(default_factory=list)
     pieces: list[str] = field(default_factory=list)
     asides: list[Block] = field(default_factory=list)
@@ -73,7 +73,9 @@ class _Story:
         number = (
             self.nesting.label(self.shown_label, state.list_level) if self.shown_label else None
         )
-        blocks = notes.attach(place(self.outline, text, number, heading=state.heading), self.asides)
+        blocks = notes.attach(
+            place(self.sections, text, number, heading=state.heading), self.asides
+        )
         self.pieces, self.asides, self.shown_label = [], [], ""
         if in_table:
             self.cell += blocks
@@ -113,7 +115,7 @@ class _State:
     raised: bool = False
     struck: bool = False
     in_table: bool = False
-    heading: bool = False
+    heading: int | None = None
     list_level: int = 0
 
 
@@ -239,11 +241,11 @@ class _Parser:
                 state.font = self._default_font
                 state.deleted = state.hidden = state.raised = state.struck = False
             case "pard":
-                state.in_table, state.heading, state.list_level = False, False, 0
+                state.in_table, state.heading, state.list_level = False, None, 0
             case "intbl":
                 state.in_table = True
             case "outlinelevel":
-                state.heading = value < 9
+                state.heading = value + 1 if value < 9 else None
             case "ilvl":
                 state.list_level = value
             case "deleted":
@@ -283,7 +285,7 @@ class _Parser:
 
 
 def _cells(row: list[list[Block]], edges: list[tuple[int, str]], grid: list[int]) -> list[Cell]:
-    """A cell spans as many columns as other rows have edges within it."""
+    """RTF gives only each cell's right edge, so spans are found from the edges of all the rows."""
     if len(edges) != len(row):
         return [cell_of(blocks) for blocks in row]
     cells: list[Cell] = []

@@ -13,10 +13,11 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from earmark.documents.document import Mark
 from earmark.documents.office.sheet_extras import find_extras
 from earmark.documents.source import PROTECTED, Content, RawFile, Unreadable
 from earmark.documents.structure.pages import Block, build_page, one_line
-from earmark.documents.structure.tables import Row, row_blocks
+from earmark.documents.structure.tables import Row, sheet_blocks
 
 
 def read(source: RawFile) -> Content:
@@ -31,9 +32,10 @@ def read(source: RawFile) -> Content:
         rows = []
         if sheet.typ == SheetTypeEnum.WorkSheet:
             rows = list(_rows(_open_sheet(book, index)))
-        found = [*row_blocks(rows, likely=True), *extras.blocks.get(sheet.name, ())]
+        found = [*sheet_blocks(rows, sheet.name), *extras.blocks.get(sheet.name, ())]
         if found:
-            blocks += [Block(f"Sheet: {sheet.name}", sheet.name, gap="\n\n"), *found]
+            mark = Mark("sheet", title=one_line(sheet.name))
+            blocks += [Block(f"Sheet: {sheet.name}", sheet.name, gap="\n\n", marks=(mark,)), *found]
             if sheet.visible != SheetVisibleEnum.Visible:
                 warnings.append(f'The sheet "{sheet.name}" is hidden, and was read like the rest.')
     return Content((build_page(None, blocks),), tuple(warnings), extras.unread)

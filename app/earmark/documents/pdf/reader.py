@@ -3,11 +3,12 @@
 import contextlib
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pypdfium2 as pdfium
 
-from earmark.documents.document import Box, Page
+from earmark.documents.document import Box, Mark, Page
 from earmark.documents.ocr.scans import Scans, page_list
 from earmark.documents.pdf import scans
 from earmark.documents.pdf.annotations import annotations
@@ -15,9 +16,10 @@ from earmark.documents.pdf.text_layer import TextLayer, turn
 from earmark.documents.source import DAMAGED, Content, Locked, RawFile, Unreadable, check_page_count
 from earmark.documents.structure import notes
 from earmark.documents.structure.columns import Piece
-from earmark.documents.structure.layout import HYPHEN, arrange, mend_hyphens
-from earmark.documents.structure.outline import Outline
+from earmark.documents.structure.layout import HYPHEN, arrange, large_lines, mend_hyphens
+from earmark.documents.structure.page_tables import with_tables
 from earmark.documents.structure.pages import Block, build_page, on_page, one_line
+from earmark.documents.structure.sections import Sections
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -61,8 +63,8 @@ class _Walk:
     def __init__(self, pdf: Any, source: RawFile) -> None:
         self._pdf = pdf
         self._source = source
-        self._outline = Outline()
-        self._scans = Scans(self._outline)
+        self._sections = Sections()
+        self._scans = Scans(self._sections)
         self._illustrated: list[int] = []
         self._backgrounds: set[bytes] = set()
         self._hyphenated = not any(
@@ -77,7 +79,7 @@ class _Walk:
         pages, count = [], len(self._pdf)
         for number in range(1, count + 1):
             self._source.on_page(number - 1, count)
-            self._outline.turn_page()
+            self._sections.turn_page()
             try:
                 with contextlib.closing(self._pdf[number - 1]) as page:
                     pages.append(self._page(page, number))
@@ -89,7 +91,7 @@ class _Walk:
             warnings += (
                 f"Any text in the pictures on {page_list(self._illustrated)} was not read.",
             )
-        return Content(tuple(pages), warnings, (*self._scans.unread, *self._left_out()))
+        return Content(with_tables(pages), warnings, (*self._scans.unread, *self._left_out()))
 
     def _left_out(self) -> list[str]:
         names = (
@@ -161,15 +163,14 @@ class _Walk:
                 pieces.setdefault(way, []).append(value)
             else:
                 box = _display(page, way)(Piece(left, top, right, bottom, ""))
-                comments.append(
-                    Block(notes.comment(found.author, [Block(found.text)]).text, None, (box,))
-                )
+                comment = notes.comment(found.author, [Block(found.text)])
+                comments.append(replace(comment, boxes=(box,)))
         return comments
 
     def _blocks(self, page: Any, pieces: Pieces, whole: str) -> list[Block]:
         blocks = []
         for way in sorted(pieces, key=lambda way: -len(pieces[way])):
-            display = _display(page, way)
+            display, large = _display(page, way), large_lines(pieces[way])
             for part in arrange(pieces[way]):
                 text = part.text
                 if not text.isascii():  # characters beyond the first plane come as two halves
@@ -179,7 +180,9 @@ class _Walk:
                     )
                 if HYPHEN in text:
                     text = mend_hyphens(text, whole, hyphenated=self._hyphenated)
-                blocks.append(Block(text, self._outline.placed(text), (display(part),)))
+                marks = (Mark("title"),) if part in large else ()
+                section = self._sections.placed(text)
+                blocks.append(Block(text, section, (display(part),), marks=marks))
         return blocks
 
 

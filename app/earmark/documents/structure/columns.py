@@ -107,7 +107,7 @@ def _open_runs(rows: list[Row], gutter: float) -> Iterator[tuple[int, int]]:
 
 
 def _without_strays(rows: list[Row], start: int, end: int, size: float) -> tuple[int, int]:
-    """Leaves out a running head or foot, which would else land between two columns."""
+    """Leaves out a page's header or footer, which would otherwise be read between the columns."""
     if rows[start + 1][0].top - rows[start][0].bottom > 1.5 * size and start == 0:
         start += 1
     if rows[end - 1][0].top - rows[end - 2][0].bottom > 1.5 * size and end == len(rows):

@@ -1,11 +1,12 @@
 """Makes paragraphs and table rows of the pieces of text on a PDF page or a scan."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
 from earmark.documents.structure.columns import Piece, Row, reads_leftward, regions
-from earmark.documents.structure.outline import starts_clause
+from earmark.documents.structure.sections import starts_clause
 
 HYPHEN = "\ufffe"
 """Ends a line whose last word goes on in the next. It may or may not belong to the word."""
@@ -15,6 +16,7 @@ _LABEL = re.compile(rf"[{_BULLETS}o-]|\(?\w{{1,4}}[.)]|\d{{1,3}}(?:\.\d{{1,2}})+
 # No space follows a dash inside a word, and Chinese and Japanese have none between words.
 _RUNS_ON = re.compile(r"(?:\w[-–]|[\u2e80-\uabff\uf900-\uffff])$")
 _LONG_PARAGRAPH = 12  # lines
+_LARGER = 1.15
 
 
 def arrange(pieces: Sequence[Piece]) -> Iterator[Piece]:
@@ -26,6 +28,13 @@ def arrange(pieces: Sequence[Piece]) -> Iterator[Piece]:
         for is_table, group in groupby(rows, key=lambda row: len(row) > 1):
             run = list(group)
             yield from _table(run) if is_table else _paragraphs([row[0] for row in run])
+
+
+def large_lines(pieces: Sequence[Piece]) -> set[Piece]:
+    """The pieces that are set larger than the page's running text, as headings are."""
+    sizes = sorted([piece.bottom - piece.top for piece in pieces if len(piece.text) > 40])
+    least = _LARGER * sizes[len(sizes) // 2] if sizes else math.inf
+    return {piece for piece in pieces if piece.bottom - piece.top > least}
 
 
 def bounds(pieces: Sequence[Piece], text: str) -> Piece:
@@ -52,7 +61,10 @@ def _close_up(row: Row) -> Row:
 
 
 def _gather_cells(rows: list[Row]) -> list[Row]:
-    """Makes one row of the lines of wrapped cells, which are known by being drawn cell by cell."""
+    """Joins the lines of cells whose text wraps into one row.
+
+    A PDF draws all the lines of one cell before the next cell, which is how they are recognised.
+    """
     drawn = sorted((piece for row in rows for piece in row), key=lambda piece: piece.order)
     if drawn[0].order == drawn[-1].order:
         return rows
@@ -100,7 +112,10 @@ def _with_cells(rows: list[Row], cells: list[list[Piece]]) -> list[Row]:
 
 
 def _table(rows: list[Row]) -> Iterator[Piece]:
-    """Empty cells keep their tabs, and a row that has some names the headings of its values."""
+    """Writes each row with a tab between its cells, also for the empty ones.
+
+    A row with empty cells ends with the headings of its values, as tabs are easily miscounted.
+    """
     columns = max(rows, key=len)
     headed = columns is rows[0] and not any(cell.text[0].isdigit() for cell in columns)
     leftward = reads_leftward(columns)
@@ -169,7 +184,7 @@ def _joined(lines: Sequence[Piece]) -> Piece:
 def mend_hyphens(text: str, page: str, *, hyphenated: bool) -> str:
     """Decides each hyphen at a line's end, by how the page spells that word elsewhere.
 
-    `hyphenated` is the verdict when it does not: whether the typesetter breaks words.
+    Where the word stands nowhere else, `hyphenated` decides: whether the typesetter breaks words.
     """
     parts = text.split(HYPHEN)
     mended = parts[0]

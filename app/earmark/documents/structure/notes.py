@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from earmark.documents.structure.pages import Block
+from earmark.documents.document import Mark
+from earmark.documents.structure.pages import ASIDE, Block
 from earmark.documents.structure.tables import cell_text
 
 _PAGE_NUMBER = re.compile(r"(?i)[- –]{0,3}(?:page ?)?\d{0,3}(?: ?(?:of|/) ?\d{0,3})?[- –]{0,3}")
@@ -16,12 +17,13 @@ def note(mark: str, body: Iterable[Block]) -> Block:
 
 def comment(author: str, body: Iterable[Block], section: str | None = None) -> Block:
     by = f" by {author.strip()}" if author.strip() else ""
-    return Block(f"[Comment{by}: {cell_text(body)}]", section)
+    return Block(f"[Comment{by}: {cell_text(body)}]", section, marks=(ASIDE,))
 
 
 def attach(paragraph: Block, asides: Iterable[Block]) -> list[Block]:
     """A paragraph, then its notes and text boxes, which take its place if they have none."""
-    return [paragraph, *(replace(b, section=b.section or paragraph.section) for b in asides)]
+    placed = (replace(b, section=b.section or paragraph.section, marks=(ASIDE,)) for b in asides)
+    return [paragraph, *placed]
 
 
 def styled(text: str, *, raised: bool = False, struck: bool = False) -> str:
@@ -34,4 +36,5 @@ def styled(text: str, *, raised: bool = False, struck: bool = False) -> str:
 def margin(section: str, blocks: Iterable[Block]) -> list[Block]:
     """Each distinct line of the headers or the footers, apart from bare page numbers."""
     texts = dict.fromkeys(block.text.strip() for block in blocks)
-    return [Block(text, section) for text in texts if not _PAGE_NUMBER.fullmatch(text)]
+    marks = Mark("end"), ASIDE  # a footer is no part of the last clause
+    return [Block(text, section, marks=marks) for text in texts if not _PAGE_NUMBER.fullmatch(text)]

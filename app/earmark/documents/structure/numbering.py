@@ -1,9 +1,10 @@
 """Spells the numbers that word processors give to clauses and list items."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from earmark.documents.structure.outline import Outline
-from earmark.documents.structure.pages import Block
+from earmark.documents.document import Mark
+from earmark.documents.structure.pages import Block, one_line
+from earmark.documents.structure.sections import Sections
 
 _ROMAN = tuple(
     zip(
@@ -61,13 +62,21 @@ def _label(shown: str, parent: Label | None) -> Label:
     return Label(shown, shown.rstrip(".:") if "(" in shown else shown.rstrip(".:)"))
 
 
-def place(outline: Outline, text: str, label: Label | None, *, heading: bool = False) -> Block:
-    """The block of a paragraph, with its automatic number written out."""
+def place(
+    sections: Sections, text: str, label: Label | None, *, heading: int | None = None
+) -> Block:
+    """The block of a paragraph, with its automatic number written out.
+
+    `heading` is the level of a heading: 1 for the highest, and 0 for the document's title.
+    """
     text = text.strip()
     if label and (text or label.number):
         text = f"{label.shown} {text}".strip()
-    if heading:
-        return outline.heading(text)
-    if label and label.number and not label.number.startswith("("):
-        return outline.clause(text, label.number)
-    return outline.paragraph(text)
+    number = label.number if label else None
+    if heading is not None:
+        mark = Mark("heading", heading, number, one_line(text))
+        return replace(sections.heading(text), marks=(mark,))
+    if number is None:
+        return sections.paragraph(text)
+    block = sections.paragraph(text) if number.startswith("(") else sections.clause(text, number)
+    return replace(block, marks=(Mark("clause", number=number),))

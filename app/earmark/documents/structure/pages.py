@@ -1,13 +1,15 @@
-"""Joins a reader's blocks of text into a page whose passages know their place."""
+"""Writes a page's text from a reader's blocks, and records where each block went."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from earmark.documents.document import Box, Page, Passage
+from earmark.documents.document import Box, Mark, Page, Passage, TablePart
 
 LONGEST_PASSAGE = 1500
+ASIDE = Mark("aside")
+"""For a note, a comment or code, whose numbers are not those of the document's clauses."""
 
 # Controls, soft hyphens, invisible spaces and direction marks cost tokens and hide words from
 # search. Joiners stay, as Persian and emoji are spelled with them.
@@ -29,7 +31,13 @@ class Block:
     section: str | None = None
     boxes: tuple[Box, ...] = ()
     gap: str = "\n"
-    """What parts it from the block before."""
+    """The line breaks between it and the block before."""
+    marks: tuple[Mark, ...] = ()
+    """What the file itself says of the block, such as that it is a heading of level 2."""
+    table: TablePart | None = None
+    """The header, sheet and caption of the table that starts with this block."""
+    cells: str | None = None
+    """For a row of that table, its cells parted by tabs."""
 
 
 def clean(text: str) -> str:
@@ -46,20 +54,32 @@ def one_line(text: str) -> str:
 def build_page(number: int | None, blocks: Iterable[Block], *, ocr: bool = False) -> Page:
     parts: list[str] = []
     passages: list[Passage] = []
+    marks: list[Mark] = []
+    tables: list[tuple[TablePart, dict[int, str]]] = []
     length = 0
     for block in blocks:
         text = clean(block.text).rstrip().lstrip("\n")
+        if block.table:
+            is_header = bool(text) and block.cells is None
+            table = replace(block.table, header_passage=len(passages) if is_header else None)
+            tables.append((table, {}))
         if not text:
             continue
         if parts:
             parts.append(block.gap)
             length += len(block.gap)
         section = one_line(block.section) if block.section else None
+        if block.marks:
+            marks += [replace(mark, start=length) for mark in block.marks]
+        if block.cells is not None:
+            tables[-1][1][len(passages)] = block.cells
         for start, end in _spans(text):
             passages.append(Passage(length + start, length + end, section, block.boxes))
         parts.append(text)
         length += len(text)
-    return Page(number, "".join(parts), ocr, tuple(passages))
+    filled = [replace(t, rows=tuple(rows.values()), passages=tuple(rows)) for t, rows in tables]
+    kept = tuple(table for table in filled if table.rows)
+    return Page(number, "".join(parts), ocr, tuple(passages), tuple(marks), kept)
 
 
 def on_page(box: Box) -> Box:
@@ -70,7 +90,24 @@ def on_page(box: Box) -> Box:
 
 def blocks_of(page: Page) -> list[Block]:
     """Takes a page apart again, to put it into another document."""
-    return [Block(page.text[part.start : part.end], part.section) for part in page.passages]
+    marks: dict[int, tuple[Mark, ...]] = {}
+    for mark in page.marks:
+        marks[mark.start] = (*marks.get(mark.start, ()), mark)
+    tables = {
+        table.passages[0] if table.header_passage is None else table.header_passage: table
+        for table in page.tables
+    }
+    cells = dict(row for t in page.tables for row in zip(t.passages, t.rows, strict=True))
+    return [
+        Block(
+            page.text[part.start : part.end],
+            part.section,
+            marks=marks.get(part.start, ()),
+            table=tables.get(index),
+            cells=cells.get(index),
+        )
+        for index, part in enumerate(page.passages)
+    ]
 
 
 def _plain(match: re.Match[str]) -> str:

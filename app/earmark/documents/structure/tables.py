@@ -1,15 +1,20 @@
-"""Writes a table one row a line, so that each value keeps its row and its heading."""
+"""Makes a block of each row of a table, with its cells and a line that names their headings."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
+from earmark.documents.document import TablePart
 from earmark.documents.structure.pages import Block, one_line
 
 _WIDEST_SPAN = 1000
 _LONGEST_LABEL = 48
 _LONGEST_HEADING = 200
 _LOOK_AHEAD = 10
+_MOST_CAPTION_ROWS = 4
+_MERGED = "(merged with above)"
 _FIGURE = re.compile(r"[^\w]*(?:[A-Z]{3} ?)?\d[\d\W]*(?:[A-Za-z]{1,3})?")
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:-\d\d){0,2}")
 
@@ -32,6 +37,17 @@ class Row:
     section: str | None = None
 
 
+class _Line(NamedTuple):
+    """A row that is not empty, with its text and its part in the table."""
+
+    row: Row
+    text: str
+    header: list[str] | None
+    """The full heading of each column, if this row holds headings."""
+    is_title: bool
+    after_gap: bool
+
+
 def cell_text(blocks: Iterable[Block]) -> str:
     """A cell's paragraphs on one line, with each row of an inner table in brackets."""
     texts = (one_line(block.text) for block in blocks)
@@ -45,23 +61,75 @@ def cell_of(
     return Cell(cell_text(blocks), columns, rows, continued, section)
 
 
-def table_blocks(table: Iterable[Sequence[Cell]], *, headed: bool = False) -> list[Block]:
+def table_blocks(
+    table: Iterable[Sequence[Cell]], *, headed: bool = False, caption: str | None = None
+) -> list[Block]:
     """`headed` says that the file marks its first row as headings."""
-    return list(row_blocks(list(_spread(table)), headed=headed))
+    lines = [_tidied(line) for line in _lines(list(_spread(table)), headed=headed)]
+    return list(_blocks(lines, None, caption))
 
 
-def row_blocks(
-    rows: Sequence[Row], *, headed: bool = False, likely: bool = False
-) -> Iterator[Block]:
-    """`likely` is for sheets, which mostly start with headings but do not mark them.
+def sheet_blocks(rows: Sequence[Row], sheet: str | None = None) -> Iterator[Block]:
+    """For a sheet or a CSV file, which mostly starts with headings but does not mark them."""
+    return _blocks(list(_lines(rows, likely=True)), sheet, None)
+
+
+def _blocks(lines: Sequence[_Line], sheet: str | None, caption: str | None) -> Iterator[Block]:
+    """Each row of headings starts a table, and the titles right above it are its caption."""
+    titles: set[int] = set()
+    tables: dict[int, TablePart] = {}
+    for index, line in enumerate(lines):
+        if line.header is not None:
+            above = _titles_above(lines, index)
+            titles.update(above)
+            if index == 0 or lines[index - 1].header is None or line.after_gap:
+                own = " ".join(one_line(lines[at].text).strip("| ") for at in above)
+                name, caption = caption or own or None, None
+            tables[index] = TablePart(tuple(line.header), sheet=sheet, caption=name)
+    is_open = False
+    for index, line in enumerate(lines):
+        table, cells = tables.get(index), None
+        if table is None and index not in titles:
+            cells = _cells(line.row.values)
+            table = None if is_open else TablePart(sheet=sheet, caption=caption)
+        is_open = is_open or table is not None
+        yield Block(line.text, line.row.section, table=table, cells=cells)
+
+
+def _tidied(line: _Line) -> _Line:
+    """Markdown's cells come as they were typed, and may hold the tab that parts stored cells."""
+    row = Row([value and one_line(value) for value in line.row.values], line.row.section)
+    return line._replace(row=row, header=line.header and list(map(one_line, line.header)))
+
+
+def _titles_above(lines: Sequence[_Line], index: int) -> range:
+    """The rows of one cell that stand above a header, back to a gap or to the top."""
+    first = index
+    for at in islice(reversed(range(index)), _MOST_CAPTION_ROWS):
+        if not lines[at].is_title:
+            break
+        if at == 0 or lines[at].after_gap:
+            first = at
+    return range(first, index)
+
+
+def _cells(values: Sequence[str | None]) -> str:
+    """A merged cell's amount stands once, so that a sum counts it once."""
+    return "\t".join([value if value and value != _MERGED else "" for value in values]).rstrip("\t")
+
+
+def _lines(rows: Sequence[Row], *, headed: bool = False, likely: bool = False) -> Iterator[_Line]:
+    """Finds the rows of headings, and writes each other row with them.
 
     A wrong heading misleads more than none does, so without evidence the values go unlabelled,
     and empty cells are kept to hold the columns in line.
     """
     filled = [(index, row) for index, row in enumerate(rows) if any(row.values)]
     headings: list[str] = []
+    header: list[str] = []  # the same headings, not shortened
     upper: Sequence[str | None] = ()  # the row before, if it held headings that span columns
     first = True
+    under_title = False  # whether only titles stand between this row and a gap
     for position, (index, row) in enumerate(filled):
         values = row.values
         title = sum(map(bool, values)) == 1 and (bool(values[0]) or (first and None not in values))
@@ -69,16 +137,19 @@ def row_blocks(
         # A title, or a few rows of "key, value", may stand above the headings.
         early = not headings and position < _LOOK_AHEAD
         starts = False
-        if not title and (first or upper or after_gap or early):
+        if not title and (first or upper or after_gap or under_title or early):
             below = [other.values for _, other in filled[position + 1 : position + _LOOK_AHEAD]]
             lower = bool(upper) and values[0] in ("", upper[0])
             marked = first and headed and bool(below)
             starts = marked or are_headings(values, below, likely=lower or (first and likely))
             first = False
+        under_title = title and (after_gap or under_title)
         if starts:
-            headings = _headings(values, headings if upper else [])
+            headings = [_shortened(h) for h in _headings(values, headings if upper else [])]
+            header = _headings(values, header if upper else [])
         upper = values if starts and not upper and None in values else ()
-        yield Block(_line(values, [] if starts or title else headings), row.section)
+        text = _line(values, [] if starts or title else headings)
+        yield _Line(row, text, _trimmed(header.copy()) if starts else None, title, after_gap)
 
 
 def _spread(table: Iterable[Sequence[Cell]]) -> Iterator[Row]:
@@ -101,10 +172,10 @@ def _spread(table: Iterable[Sequence[Cell]]) -> Iterator[Row]:
 
 
 def _carried(above: Sequence[str | None], column: int) -> str | None:
-    """A short label is said again. An amount is not, or it would be counted twice."""
+    """The value under a merged cell: a short label again, but never an amount twice."""
     value = above[column] if column < len(above) else ""
     if value and (len(value) > _LONGEST_LABEL or _is_amount(value)):
-        return "(merged with above)"
+        return _MERGED
     return value
 
 
@@ -143,11 +214,12 @@ def _headings(values: Sequence[str | None], upper: Sequence[str]) -> list[str]:
     for column, value in enumerate(values):
         own = own if value is None else value
         wider = upper[column] if column < len(upper) and upper[column] != own else ""
-        heading = f"{wider} {own}".strip()
-        if len(heading) > _LONGEST_LABEL:
-            heading = heading[: _LONGEST_LABEL - 1] + "…"
-        headings.append(heading)
+        headings.append(f"{wider} {own}".strip())
     return headings
+
+
+def _shortened(heading: str) -> str:
+    return heading[: _LONGEST_LABEL - 1] + "…" if len(heading) > _LONGEST_LABEL else heading
 
 
 def _line(values: Sequence[str | None], headings: Sequence[str]) -> str:
@@ -165,6 +237,6 @@ def _line(values: Sequence[str | None], headings: Sequence[str]) -> str:
 
 
 def _trimmed(values: list[str]) -> list[str]:
-    while not values[-1]:
+    while values and not values[-1]:
         values.pop()
     return values

@@ -10,7 +10,7 @@ from itertools import islice
 from earmark.documents import limits
 from earmark.documents.source import Content, RawFile
 from earmark.documents.structure.pages import build_page, one_line
-from earmark.documents.structure.tables import Row, row_blocks
+from earmark.documents.structure.tables import Row, sheet_blocks
 from earmark.documents.text.decoding import decode
 
 # Commas come last, as they also stand inside numbers and sentences.
@@ -39,11 +39,11 @@ def read(source: RawFile) -> Content:
         Row([one_line(value) for value in record], f"row {number}")
         for number, record in enumerate(records, 1)
     ]
-    return Content((build_page(None, row_blocks(rows, likely=True)),), warnings)
+    return Content((build_page(None, sheet_blocks(rows)),), warnings)
 
 
 def is_table(start: str) -> bool:
-    """Whether the start of a file with no telling suffix is beyond doubt a table."""
+    """Whether a file whose suffix says nothing, such as .txt, clearly starts as a table."""
     start = start.replace("\r\n", "\n").replace("\r", "\n").rpartition("\n")[0]
     for separator in "\t;,":
         rows = [row for row in islice(_records(start, separator, spaces=True), 50) if row]
@@ -69,6 +69,6 @@ def _regularity(text: str, separator: str) -> float:
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths or (len(rows[0]) == 1 and widths.total() < len(rows) / 3):
         return 0
-    # Rows of uneven length still count for something, and quotation marks left over against.
+    # Rows of another length count half, and quotation marks left in a value lower the score.
     stray = sum('"' in value for row in rows for value in row[:1])
     return (max(widths.values()) + widths.total() - stray / 2) / len(rows)

@@ -9,9 +9,9 @@ from earmark.documents.office.package import Element, integer
 from earmark.documents.source import TRACKED_CHANGES, Content, RawFile, Unreadable, skipped_pictures
 from earmark.documents.structure import notes
 from earmark.documents.structure.numbering import BULLET, Label, Nesting, place, spell
-from earmark.documents.structure.outline import Outline
-from earmark.documents.structure.pages import Block, build_page
-from earmark.documents.structure.tables import Cell, cell_of, table_blocks
+from earmark.documents.structure.pages import ASIDE, Block, build_page
+from earmark.documents.structure.sections import Sections
+from earmark.documents.structure.tables import Cell, cell_of, cell_text, table_blocks
 from earmark.documents.text.decoding import decode, peek
 
 _CHARSET = re.compile(r"""<(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*["']?([\w-]+)""", re.I)
@@ -39,8 +39,8 @@ def read(source: RawFile) -> Content:
 class Walk:
     """Reads one page, or several that make up one document."""
 
-    def __init__(self, outline: Outline | None = None) -> None:
-        self._outline = outline or Outline()
+    def __init__(self, sections: Sections | None = None) -> None:
+        self._sections = sections or Sections()
         self._warnings: list[str] = []
         self._pictures = 0
         self._blocks: list[Block] = []
@@ -82,11 +82,11 @@ class Walk:
         blocks, self._blocks = self._blocks, outer
         return blocks
 
-    def _flush(self, *, heading: bool = False) -> None:
+    def _flush(self, *, heading: int | None = None) -> None:
         lines = (" ".join(line.split()) for line in "".join(self._pieces).split("\n"))
         self._pieces = []
         if text := "\n".join(filter(None, lines)):
-            self._blocks.append(place(self._outline, text, self._label, heading=heading))
+            self._blocks.append(place(self._sections, text, self._label, heading=heading))
             self._label = None
 
     def _inside(self, parent: Element) -> None:
@@ -117,12 +117,13 @@ class Walk:
         if element.tag == "pre":
             for line_break in element.iter("br"):
                 line_break.text = "\n"
-            self._blocks.append(Block("".join(element.itertext()), self._outline.section))
+            text = "".join(element.itertext())
+            self._blocks.append(Block(text, self._sections.section, marks=(ASIDE,)))
         elif element.tag == "table" and _holds_data(element):
             self._table(element)
         else:
             self._inside(element)
-            self._flush(heading=element.tag in _HEADINGS)
+            self._flush(heading=int(element.tag[1]) if element.tag in _HEADINGS else None)
 
     def _inline(self, element: Element) -> None:
         match element.tag:
@@ -146,13 +147,16 @@ class Walk:
                     self._pieces.append(" " * (not element.tail))  # the links of a menu
 
     def _table(self, table: Element) -> None:
-        for caption in table.iterchildren("caption"):
-            self._block(caption)
+        before = len(self._blocks)
+        for element in table.iterchildren("caption"):
+            self._block(element)
+        caption = cell_text(self._blocks[before:]) or None
         rows = _rows(table)
         headed = all(cell.tag == "th" for cell in rows[0] if cell.text or len(cell))
-        with self._outline.aside():
+        with self._sections.aside():
             grid = [list(self._cells(row)) for row in rows]
-        self._blocks += table_blocks(grid, headed=headed or rows[0].getparent().tag == "thead")
+        headed = headed or rows[0].getparent().tag == "thead"
+        self._blocks += table_blocks(grid, headed=headed, caption=caption)
 
     def _cells(self, row: Element) -> Iterator[Cell]:
         for cell in row.iterchildren("td", "th"):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from earmark.documents.source import Content, RawFile
-from earmark.documents.structure.outline import Outline, starts_clause
 from earmark.documents.structure.pages import Block, build_page
+from earmark.documents.structure.sections import Sections, starts_clause
 from earmark.documents.text.decoding import decode
 
 
@@ -15,13 +15,13 @@ def read(source: RawFile) -> Content:
 
 
 def paragraphs(text: str) -> Iterator[Block]:
-    """Parts text at blank lines and at clause numbers, and keeps its indentation."""
-    outline = Outline()
+    """Splits text at blank lines and at clause numbers, and keeps its indentation."""
+    sections = Sections()
     lines: list[str] = []
     gap = "\n"
     for line in [*map(str.rstrip, text.split("\n")), ""]:
         if lines and (not line or starts_clause(line)):
-            yield replace(outline.paragraph("\n".join(lines)), gap=gap)
+            yield replace(sections.paragraph("\n".join(lines)), gap=gap)
             lines, gap = [], "\n" if line else "\n\n"
         if line:
             lines.append(line)

@@ -1,4 +1,7 @@
-"""Follows headings and clause numbers, to say where in a document a paragraph stands."""
+"""Names each passage's section, the short place that is cited, as the paragraphs go by.
+
+`tree` works out the outline afterwards, with the whole document in view.
+"""
 
 import contextlib
 import re
@@ -22,7 +25,7 @@ def starts_clause(text: str) -> bool:
     return _CLAUSE.match(text) is not None
 
 
-class Outline:
+class Sections:
     """Makes blocks of paragraphs, in order. Each gets the latest clause number or heading."""
 
     def __init__(self) -> None:
@@ -58,7 +61,7 @@ class Outline:
         return Block(text, self._clause + items if self._clause else self.section)
 
     def placed(self, text: str) -> str | None:
-        """The section of text from a laid-out page, where a row of figures is no clause."""
+        """The section of a paragraph of a PDF or a scan. A row of a table starts no clause."""
         return self.section if text.count("\t") > 1 else self.paragraph(text).section
 
     def clause(self, text: str, number: str) -> Block:
@@ -74,14 +77,14 @@ class Outline:
         return Block(text, self._clause)
 
     def turn_page(self) -> None:
-        """A page layout does not say where a clause ends, so it is trusted for one more page."""
+        """A page's layout does not show where a clause ends, so its number lasts one more page."""
         self._pages_since += 1
         if self._pages_since > 1:
             self.section = self._clause = None
 
     @contextlib.contextmanager
     def aside(self) -> Iterator[None]:
-        """For a note, text box or table, whose numbers say nothing of the text after it."""
+        """Restores the section after a note, text box or table, whatever numbers it held."""
         before = self.section, self._heading, self._clause, self._items.copy(), self._in_list
         yield
         self.section, self._heading, self._clause, self._items, self._in_list = before
@@ -99,7 +102,10 @@ class Outline:
 
 
 def _is_title(text: str, follows_an_item: bool) -> bool:
-    """In sentence case, a title differs from an item of a list only in having text before it."""
+    """Whether a numbered line is a title, such as "2. Rent", and not an item of a list.
+
+    In sentence case the two look alike, so a line that comes right after another number is an item.
+    """
     if len(text) >= _LONGEST_HEADING:
         return False
     words = text.split()[1:]
