@@ -1,7 +1,6 @@
 """Whole chats: each turn's first token with reuse and without, and decoding through the window."""
 
 import contextlib
-import json
 import os
 import time
 from dataclasses import replace
@@ -11,8 +10,10 @@ import psutil
 from cache import contract
 
 import earmark
+from earmark.engine import kernels
 from earmark.engine.messages import Launch, Stop
 from earmark.engine.process import EngineProcess
+from earmark.engine.runtime import OnnxRuntime
 from earmark.engine.tokenizer import Tokenizer
 from earmark.library.installed import InstalledModel
 from earmark.paths import Paths
@@ -28,11 +29,11 @@ def turn_by_turn(model: InstalledModel, threads: int, turns: int) -> list[dict[s
     document.write_text(contract(Tokenizer(model.folder), DOCUMENT_TOKENS), encoding="utf-8")
     rows = []
     with (
-        earmark.Assistant(model.name, threads=threads) as chat_actions,
+        earmark.Assistant(model.name, threads=threads) as reusing,
         earmark.Assistant(model.name, threads=threads, saved_cache=False) as forgetting,
     ):
         chats = {
-            "reuse": chat_actions.new_chat([document], grounding="whole"),
+            "reuse": reusing.new_chat([document], grounding="whole"),
             "none": forgetting.new_chat([document], grounding="whole"),
         }
         other = forgetting.new_chat(system="Be brief.", temporary=True)
@@ -52,7 +53,7 @@ def turn_by_turn(model: InstalledModel, threads: int, turns: int) -> list[dict[s
 
 
 def through_the_window(model: InstalledModel, threads: int, runs: int) -> dict[str, list[float]]:
-    """Tokens a second, in turn with a bare loop on the model's own graph. Neither drafts."""
+    """Tokens a second, in turn with a bare loop on the same graph. Neither drafts."""
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     from PySide6.QtCore import QEventLoop, QTimer
     from PySide6.QtWidgets import QApplication
@@ -98,20 +99,12 @@ def through_the_window(model: InstalledModel, threads: int, runs: int) -> dict[s
 
 
 def _bare_loop(folder: Path, threads: int, prompt: int, count: int) -> float:
-    import onnxruntime_genai as og
-
-    config = og.Config(str(folder))
-    options = {"session_options": {"intra_op_num_threads": threads}}
-    config.overlay(json.dumps({"model": {"decoder": options}}))
-    model = og.Model(config)
-    parameters = og.GeneratorParams(model)
-    parameters.set_search_options(max_length=1024, min_length=1024)
-    generator = og.Generator(model, parameters)
-    generator.append_tokens(list(range(100, 100 + prompt)))
-    generator.generate_next_token()
+    runtime = OnnxRuntime(folder, threads, prepared=True, kernels=kernels.for_model(folder).used)
+    runtime.start(1024)
+    runtime.append(range(100, 100 + prompt))
     began = time.perf_counter()
     for _ in range(count):
-        generator.generate_next_token()
+        runtime.step(int(runtime.logits().argmax()))
     return count / (time.perf_counter() - began)
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 import itertools
 import time
 from collections import defaultdict
@@ -12,16 +13,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx_ir as ir
 import psutil
 from cache import contract
-from speed_peer import Peer
+from speed_peer import SETTINGS, SMALL_BATCH, Context, Peer, Setting
 
 from earmark.engine.messages import Generated, Generation, Launch, Piece, Sampling, TemplateText
 from earmark.engine.process import EngineProcess
 from earmark.engine.tokenizer import Tokenizer
+from earmark.library import model_files
 
-PREFILL_TOKENS, DECODE_TOKENS, TURN_TOKENS = 256, 32, 32
-_REPLY_TOKENS, _REWOUND_TOKENS, _IDLE_SECONDS = 64, 1000, 10
+PREFILL_TOKENS, TURN_TOKENS = 256, 32
+_REPLY_TOKENS, _REWOUND_TOKENS, _IDLE_SECONDS = 48, 1000, 3
 _PASSAGE = (
     "The landlord may enter the premises on two days' written notice in order to inspect the roof, "
     "the drains and the outer walls, and may bring a surveyor. Any damage that such a visit causes "
@@ -74,24 +77,48 @@ def bandwidth(threads: int) -> float:
     return best
 
 
+def bytes_read_in_a_step(folder: Path) -> int:
+    """The weights that a decoding step reads: all but the tables from which it takes one row."""
+    graph = ir.load(folder / model_files.GRAPH).graph
+    return sum(
+        value.const_value.nbytes
+        for value in graph.initializers.values()
+        if value.const_value is not None
+        and {node.op_type for node in value.consumers()} - {"Gather", "GroupQueryAttention"}
+    )
+
+
 class Bench:
-    """`plain` does not draft, so that it decodes as llama-bench does: one pass a token."""
+    """`plain` does not draft, so that it decodes as llama.cpp does: one pass a token."""
 
     def __init__(self, launch: Launch, args: argparse.Namespace) -> None:
         self._launch, self._args = replace(launch, drafting=False), args
-        self.plain = EngineProcess(self._launch, bool)
-        text = contract(Tokenizer(launch.folder), max(args.depths) + 1024)
-        self._clauses = self.plain.encode([_OPEN, text])
+        self._stack = contextlib.ExitStack()
         self._offsets = itertools.count(3)
         self._first_read: list[Run] = []
+        self._deepest = 0
+
+    @functools.cached_property
+    def plain(self) -> EngineProcess:
+        return self._stack.enter_context(contextlib.closing(EngineProcess(self._launch, bool)))
+
+    @functools.cached_property
+    def _peer(self) -> Peer:
+        peer = Peer(self._args.gguf, self._args.threads)
+        return self._stack.enter_context(contextlib.closing(peer))
+
+    @functools.cached_property
+    def _clauses(self) -> list[int]:
+        text = contract(Tokenizer(self._launch.folder), max(self._args.depths) + 1024)
+        return self.plain.encode([_OPEN, text])
+
+    def close(self) -> None:
+        self._stack.close()
 
     def at_depth(self, depth: int) -> dict[str, dict[str, list[float]]]:
-        """Tokens a second, by test and by contestant."""
-        args, held = self._args, self._clauses[:depth]
-        self._first_read.append(run(self.plain, Generation(held)))
-        story = Generation(
-            [*held, *self.plain.encode(_STORY)], 0, Sampling(max_tokens=DECODE_TOKENS)
-        )
+        """Tokens a second, by test and by contestant: "earmark", or a setting of llama.cpp."""
+        args, held = self._args, self._reach(depth)
+        story = Generation([*held, *self.plain.encode(_STORY)], 0, Sampling(max_tokens=args.decode))
 
         def prefill() -> float:
             fresh = self._fresh(PREFILL_TOKENS)
@@ -101,29 +128,51 @@ class Bench:
             "prefill": prefill,
             "decode": lambda: run(self.plain, story).tokens_a_second,
         }
-        prefill()  # as llama-bench does, warm up once
-        speeds: dict[str, dict[str, list[float]]] = {test: defaultdict(list) for test in ours}
+        prefill()  # warms up, and makes any room that the cache needs
         with contextlib.ExitStack() as stack:
-            peers = {}
-            for setting in args.peer_settings if args.llama_bench else ():
-                peers[setting] = Peer(
-                    args.llama_bench, args.gguf, setting, depth, args.threads,
-                    PREFILL_TOKENS, DECODE_TOKENS, args.runs,
-                )  # fmt: skip
-                stack.callback(peers[setting].close)
-            for test, _ in itertools.product(ours, range(args.runs)):
-                for setting, peer in peers.items():
-                    speeds[test][setting].append(peer.tokens_a_second())
-                speeds[test]["earmark"].append(ours[test]())
-        return speeds
+
+            @functools.cache
+            def context(setting: Setting) -> Context:
+                made = Context(self._peer, setting, depth, PREFILL_TOKENS, read=args.peer_reads)
+                return stack.enter_context(contextlib.closing(made))
+
+            theirs: dict[str, Callable[[Setting], float]] = {
+                "prefill": lambda setting: context(setting).prefill(PREFILL_TOKENS),
+                "decode": lambda setting: context(setting).decode(args.decode),
+            }
+            return {test: self._in_turns(test, ours[test], theirs[test]) for test in ours}
+
+    def _in_turns(
+        self, test: str, ours: Callable[[], float], theirs: Callable[[Setting], float]
+    ) -> dict[str, list[float]]:
+        """Each of llama.cpp's settings has one run, and the fastest takes turns with Earmark."""
+        tried = {setting: [theirs(setting)] for setting in SETTINGS[test] if self._args.gguf}
+        if tried and test == "prefill":
+            smaller = replace(max(tried, key=tried.__getitem__), batch=SMALL_BATCH)
+            tried[smaller] = [theirs(smaller)]
+        best, speeds = max(tried, key=tried.__getitem__, default=None), [ours()]
+        for _ in range(self._args.runs - 1):
+            if best:
+                tried[best].append(theirs(best))
+            speeds.append(ours())
+        return {"earmark": speeds} | {str(setting): found for setting, found in tried.items()}
+
+    def _reach(self, depth: int) -> list[int]:
+        """Each token is read only once. After that the engine rewinds to the depth."""
+        reading = run(self.plain, Generation(self._clauses[:depth]))
+        if depth > self._deepest:
+            self._first_read.append(reading)
+            self._deepest = depth
+        return self._clauses[:depth]
 
     def deep(self) -> dict[str, Any]:
-        """The rest, at the greatest depth. `at_depth` has read that far, from nothing."""
-        held, runs = self._clauses[: max(self._args.depths)], range(self._args.runs)
+        """A turn, a rewind, a restore and drafting, at the greatest depth."""
+        held, runs = self._reach(max(self._args.depths)), range(self._args.runs)
         turns = [
             run(self.plain, Generation([*held, *self._fresh(TURN_TOKENS)], 0, _ONE)) for _ in runs
         ]
         found: dict[str, Any] = defaultdict(list)
+        found["depth"] = len(held)
         found["turn"] = [turn.seconds for turn in turns]
         found["turn_cpu"] = [turn.cpu_seconds for turn in turns]
         found["first_read"] = sum(read.seconds for read in self._first_read)
