@@ -51,3 +51,10 @@ def test_slices_aim_at_half_a_second_and_time_left_allows_for_depth():
         pace.record(depth, 100, 100 * (0.002 + (depth + 50) * 2e-6))
     assert (pace.slice(5000, 999), pace.slice(5000, 40), pace.slice(130, 999)) == (128, 40, 130)
     assert pace.seconds(1000, 3000) == pytest.approx(2000 * (0.002 + 2000 * 2e-6))
+
+
+@pytest.mark.parametrize(("rate", "size"), [(5000, 256), (100, 128), (30, 56), (2, 16)])
+def test_a_slow_model_gets_efficient_slices_as_far_as_stop_can_wait(rate, size):
+    pace = Pace()
+    pace.record(0, 100, 100 / rate)
+    assert pace.slice(5000, 999) == size

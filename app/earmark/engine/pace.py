@@ -5,6 +5,9 @@ from collections import deque
 
 _SLICE_SECONDS = 0.5
 _SMALLEST, _FIRST, _LARGEST = 16, 48, 256
+# Each slice reads all the weights once, so short ones waste much of a large model's time. A slice
+# of up to this many tokens may therefore take longer, which is then how long Stop can take.
+_EFFICIENT, _LONGEST_SECONDS = 128, 2.0
 
 
 class Pace:
@@ -19,7 +22,10 @@ class Pace:
 
     def slice(self, remaining: int, longest: int) -> int:
         """How many tokens to take next. A small remainder is not left for a pass of its own."""
-        size = int(_SLICE_SECONDS / self._slices[-1][1]) if self._slices else _FIRST
+        size = _FIRST
+        if self._slices:
+            rate = 1 / self._slices[-1][1]
+            size = int(max(_SLICE_SECONDS * rate, min(_EFFICIENT, _LONGEST_SECONDS * rate)))
         size = max(_SMALLEST, min(_LARGEST, size - size % 8))
         return min(remaining if remaining < size + _SMALLEST else size, max(_SMALLEST, longest))
 

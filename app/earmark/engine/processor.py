@@ -31,6 +31,8 @@ def features() -> str:
 
 def cores() -> int:
     """Every physical core that this process may use. The runtime's default is half as many."""
+    if sys.platform == "darwin":  # the efficiency cores would hold up the others
+        return int(_sysctl("hw.perflevel0.physicalcpu"))
     physical = psutil.cpu_count(logical=False) or os.cpu_count() or 1
     return min(physical, len(os.sched_getaffinity(0))) if sys.platform == "linux" else physical
 

@@ -11,6 +11,9 @@ from earmark.errors import EarmarkError
 
 Floats = NDArray[np.float32]
 
+_NEGLIGIBLE = 30
+"""A token whose chance is under e⁻³⁰ of the best one's is left out, to save sorting them all."""
+
 
 class Sampler:
     def __init__(self, sampling: Sampling) -> None:
@@ -30,7 +33,7 @@ class Sampler:
         if 0 < top_k < len(logits):
             candidates = np.argpartition(logits, -top_k)[-top_k:]
         else:
-            candidates = np.arange(len(logits))
+            candidates = np.flatnonzero(logits >= logits[best] - _NEGLIGIBLE * temperature)
         candidates = candidates[np.argsort(-logits[candidates], kind="stable")]
         weights = np.exp((logits[candidates].astype(np.float64) - logits[best]) / temperature)
         running = np.cumsum(weights)

@@ -26,6 +26,7 @@ from earmark.engine.spec import free_memory
 from earmark.engine.tokenizer import Tokenizer
 
 _GROWTH = 1024
+_MOST_SPARE = 1536
 
 
 class Session:
@@ -206,7 +207,7 @@ class Session:
 
 def capacity_for(tokens: int, context: int, growth: int = _GROWTH) -> int:
     """Room for these tokens and some more, in whole steps."""
-    wanted = tokens + max(growth // 2, tokens // 8)
+    wanted = tokens + max(growth // 2, min(tokens // 8, _MOST_SPARE))
     return min(context, -(-wanted // growth) * growth)
 
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
 import tokenizers
 from tokenizers.decoders import DecodeStream
 
@@ -17,17 +18,19 @@ class Tokenizer:
     def __init__(self, folder: Path) -> None:
         source = (folder / "tokenizer.json").read_bytes()
         self.fingerprint = hashlib.sha256(source).hexdigest()
-        spec = json.loads(source) | {"truncation": None, "padding": None}
+        # The vocabulary is left as raw bytes: parsing a large one here would take a second.
+        spec = msgspec.json.decode(source, type=dict[str, msgspec.Raw])
         # Some tokenizers add runs of spaces as tokens. Those are text; any other added token
         # (<think>, <tool_call>) steers the model, whether or not it is marked as special.
-        added = spec.get("added_tokens") or []
+        added = json.loads(bytes(spec.get("added_tokens", b"null"))) or []
         self._control = {t["content"]: t["id"] for t in added if t["content"].strip()}
         self._special = {t["id"] for t in added if t["special"]}
         longest_first = sorted(self._control, key=len, reverse=True)
         self._control_pattern = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
         # With every control token marked special, one switch turns them all into plain text.
-        spec["added_tokens"] = [t | {"special": t["content"] in self._control} for t in added]
-        self._inner = tokenizers.Tokenizer.from_str(json.dumps(spec))
+        added = [t | {"special": t["content"] in self._control} for t in added]
+        changed = {**spec, "added_tokens": added, "truncation": None, "padding": None}
+        self._inner = tokenizers.Tokenizer.from_buffer(msgspec.json.encode(changed))
         self._inner.encode_special_tokens = True
         self._plain = functools.lru_cache(maxsize=4096)(self._encode_plain)
 

@@ -105,10 +105,11 @@ def _copying_branch(
     add = Nodes("kv_copy")
     zero, count = add.integers(0), add("Shape", cache.ids, start=1)
     position = add("Sub", add("Shape", cache.mask, start=1), count)
-    entries = add("Slice", incoming, zero, count, add.integers(3))
     presents, copied = [], []
     for index, past in enumerate(cache.pasts):
-        update = add("Gather", entries, add.constant(np.array(index, np.int64)))
+        # Cut one layer at a time, while it is in the processor's cache.
+        entries = add("Gather", incoming, add.constant(np.array(index, np.int64)))
+        update = add("Slice", entries, zero, count, add.integers(2))
         presents.append(cache.write(add, index, past, update, position))
         copied.append(add("Unsqueeze", cache.read(add, index, past, span), zero))
     assert logits.dtype is not None
