@@ -165,7 +165,7 @@ def tables(results: Results) -> Iterator[str]:
     yield "\n| cost | |\n|---|---|"
     yield f"| peak memory of all processes | {peak / 1e9:.2f} GB |"
     yield f"| on disk | {format_bytes(read['disk'])}: {each:,.0f} bytes a token |"
-    yield f"| on disk after {chats} chats about it | {results['disk'] / read['disk']:.2f} times that |"
+    yield f"| after {chats} chats about it | {results['disk'] / read['disk']:.2f} times that |"
 
 
 def main() -> None:
