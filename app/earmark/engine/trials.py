@@ -33,7 +33,9 @@ def probe(launch: Launch, stop: Stop) -> Ability:
 
 def download_providers(stop: Stop) -> list[str]:
     if not importlib.util.find_spec("windowsml"):
-        raise EarmarkError("This needs Windows ML: on Windows 11, pip install windowsml.")
+        raise EarmarkError(
+            'This needs Windows ML: on Windows 11, pip install "windowsml[with-ort]".'
+        )
     return list(_ask("plugins.download_from_windows_ml", [], _DOWNLOAD_SECONDS, stop))
 
 
