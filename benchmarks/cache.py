@@ -72,7 +72,7 @@ def ask_in_new_process(model: str, document: Path, question: str) -> Results:
     """
     command = [sys.executable, "-m", "earmark", "ask", question, "--doc", str(document), "--json"]
     command += ["--model", model, "--grounding", "whole", "--temperature", "0"]
-    command += ["--max-tokens", str(_REPLY_TOKENS)]
+    command += ["--max-tokens", str(_REPLY_TOKENS), "--device", "cpu"]
     peak, began = 0, time.perf_counter()
     with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         while True:
@@ -95,7 +95,7 @@ def ask_in_new_process(model: str, document: Path, question: str) -> Results:
 
 def in_one_process(model: str, document: Path) -> dict[str, list[float]]:
     """Seconds to the first token in new chats, and on coming back to each of them."""
-    with earmark.Assistant(model) as assistant:
+    with earmark.Assistant(model, device="cpu") as assistant:
         other = assistant.new_chat(system="Be brief.", temporary=True)
 
         def first_token(chat: earmark.Chat, number: int) -> float:
