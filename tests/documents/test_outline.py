@@ -151,6 +151,16 @@ def test_a_clause_has_its_lead_in_and_its_passages_across_pages(tmp_path):
             id="references and figures",
         ),
         pytest.param(
+            "1.1 Spaces\n\nTheorem 1.2 All is well.\n\nTheorem 1.3 It stays so.\n\n1.2 Maps",
+            "1.1 1.2",
+            id="numbered theorems",
+        ),
+        pytest.param(
+            "4.1 Bring:\n\n1. a passport\n2. a payslip",
+            "4.1[4.1(1) 4.1(2)]",
+            id="a list in small letters",
+        ),
+        pytest.param(
             "(A) Alder owns the unit.\n\n(B) Birch wants it.\n\n1. Rent\n\n3.TERM: A year.",
             "(A) (B) 1 3",
             id="recitals, a gap and a lost space",

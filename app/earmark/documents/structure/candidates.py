@@ -25,7 +25,7 @@ _LONGEST_TITLE = 80
 _SENTENCE_END = re.compile(r"(?:[.:;!?][\"'”’)\]]*|[;,] (?:and|or)|\d)$")
 _REFERENCE = re.compile(
     r"(?i)(?:\b(?:(?:sub-?)?(?:section|clause|paragraph)s?|articles?|nos?\.|pp?\.|in|of|to|see"
-    r"|under|with|this|through)|§)$"
+    r"|under|with|this|through|figure|fig\.|abb\.|table)|§)$"
 )
 _PAGE_REFERENCE = re.compile(r"[^.]{1,99}(?<=[^\W\d])\s+\d{1,3}")
 _LEAST_CONTENTS = 3
@@ -161,7 +161,11 @@ def _evidence(marker: Marker, before: str, space: str, after: str) -> Evidence |
     if not (opens or marker.is_item or (marker.label and first in "-–—")):
         # "2.5 million" and "Section 4 applies" are no clauses, but "; 2.5 to pay rent" may be.
         is_listed = not marker.label and first.isalpha() and is_wide and paused
-        return Evidence.INLINE if is_listed and before[-1] not in ".!?" else None
+        is_listed = is_listed and before[-1] not in ".!?"
+        is_entry = starts_paragraph and marker.number.isdigit() and not marker.label
+        return Evidence.INLINE if is_listed or is_entry else None
+    if space == "\t" and not marker.is_item:
+        return None  # a later cell of a row, such as the section in a page's header
     if starts_paragraph or (len(space) > 2 and opens and paused):
         return Evidence.PARAGRAPH
     if is_wide:
@@ -273,13 +277,17 @@ def _confirmed(found: Sequence[Candidate]) -> Iterator[Candidate]:
         for count in candidate.marker.counts if candidate.marker else ():
             series[count.series].append(count)
     seen: Counter[str] = Counter()
-    for candidate in found:
+    for previous, candidate in zip([None, *found], found, strict=False):
         marker = candidate.marker
         seen.update(count.series for count in (marker.counts if marker else ()))
         if marker is None or candidate.evidence > Evidence.INLINE:
             yield candidate
             continue
         count, at = marker.counts[0], seen[marker.series]
+        # "2. Term 2.1 It is" has a clause after a title, and "Theorem 2.1 It is" has none.
+        after_word = candidate.evidence == Evidence.FAINT and candidate.before.isalpha()
+        if after_word and count.value[1:] and not _is_title_of(previous, count):
+            continue
         followers = _followers(count, series[marker.series][at : at + _LOOK_AHEAD])
         if followers > 1 and candidate.title and marker.series == DECIMAL:
             is_sure = candidate.evidence == Evidence.INLINE
@@ -288,6 +296,12 @@ def _confirmed(found: Sequence[Candidate]) -> Iterator[Candidate]:
             yield candidate._replace(evidence=Evidence.INLINE)
         elif candidate.evidence == Evidence.INLINE or len(count.value) > 1:
             yield candidate._replace(evidence=Evidence.INLINE, is_alone=True)
+
+
+def _is_title_of(previous: Candidate | None, count: Count) -> bool:
+    if previous is None or previous.marker is None:
+        return False
+    return previous.marker.counts[0].holds(count) and len(previous.text) < _LONGEST_ENTRY
 
 
 def _followers(count: Count, later: Sequence[Count]) -> int:
