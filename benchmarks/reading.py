@@ -3,7 +3,7 @@
     python benchmarks/reading.py [PDF...]
 
 Each figure is a ratio of two measurements that take turns in this one run. The generated PDFs
-need reportlab, from the `dev` extra. Exits with 1 if one of them misses its target.
+need reportlab, from the `dev` extra. Exits with 1 if a ratio is above its limit.
 """
 
 import argparse

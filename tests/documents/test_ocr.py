@@ -7,19 +7,19 @@ from tests.documents.fixtures import draw_pdf, picture, write_partly_scanned_pdf
 from tests.documents.reading import read, refusal
 
 from earmark.documents.batch import read_paths
-from earmark.documents.ocr import scans
+from earmark.documents.ocr.scans import is_installed, page_list
 from earmark.documents.pdf.scans import is_garbled
 from earmark.documents.structure.columns import Piece
 from earmark.documents.structure.layout import arrange
 
 # OCR runs only through a child here, as OpenCV must stay out of a process that may load Qt.
-needs_ocr = pytest.mark.skipif(not scans.is_installed(), reason="the ocr extra is not installed")
+needs_ocr = pytest.mark.skipif(not is_installed(), reason="the ocr extra is not installed")
 LINES = ("The deposit is 4200 pounds", "Keys are due on Friday")
 
 
 @pytest.fixture
 def without_ocr(monkeypatch):
-    monkeypatch.setattr(scans, "is_installed", lambda: False)
+    monkeypatch.setattr("earmark.documents.ocr.scans.is_installed", lambda: False)
 
 
 @pytest.fixture(scope="module")
@@ -125,7 +125,7 @@ def test_scanned_columns_are_sorted_by_place_alone():
 
 
 def test_runs_of_pages_are_listed_briefly():
-    assert scans.page_list([1, 2, 3, 7]) == "pages 1–3, 7"
+    assert page_list([1, 2, 3, 7]) == "pages 1–3, 7"
 
 
 def test_a_background_is_looked_at_once_but_each_stamped_scan_is(tmp_path, without_ocr):
@@ -138,3 +138,17 @@ def test_a_background_is_looked_at_once_but_each_stamped_scan_is(tmp_path, witho
 
     document = read(draw_pdf(tmp_path / "a.pdf", page("one"), page("one"), page("two")))
     assert document.unread[0].startswith("pages 1, 3 (a scan")
+
+
+@needs_ocr
+def test_a_scan_has_clauses_and_cells(tmp_path):
+    image = picture("1. Fees", "", "", "", "2. Term", size=(900, 640))
+    rows = [("Item", "Hours", "Fee"), ("Setup", "12", "500"), ("Travel", "30", "900")]
+    for y, row in enumerate(rows):
+        for x, cell in enumerate(row):
+            place = 60 + 280 * x, 170 + 80 * y
+            ImageDraw.Draw(image).text(place, cell, "black", ImageFont.load_default(32))
+    image.save(tmp_path / "a.png")
+    document = read(tmp_path / "a.png")
+    assert [node.name for node in document.outline.children] == ["1 Fees", "2 Term"]
+    assert [(table.header, *table.rows) for table in document.tables] == [tuple(rows)]
