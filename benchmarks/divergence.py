@@ -70,13 +70,13 @@ def _save(path: Path, **arrays: Any) -> None:
     write_atomically(path, content.getvalue())
 
 
-def measure(folder: Path, references: list[Path]) -> None:
+def measure(folder: Path, references: list[Path], threads: int | None) -> None:
     """The mean KL divergence from each reference, and how often the top token is the same."""
     if not graph_names.is_current(folder):
         prepare(folder)
     choice = kernels.for_model(folder)
     print(choice.reason)
-    runtime = OnnxRuntime(folder, None, prepared=True, kernels=choice.used)
+    runtime = OnnxRuntime(folder, threads, prepared=True, kernels=choice.used)
     for path in references:
         with np.load(path) as reference:
             tokens, expected = reference["tokens"].tolist(), reference["logits"]
@@ -120,11 +120,12 @@ def main() -> None:
     of_measure = commands.add_parser("measure", help=measure.__doc__)
     of_measure.add_argument("folder", type=Path)
     of_measure.add_argument("references", type=Path, nargs="+")
+    of_measure.add_argument("--threads", type=int)
     given = parser.parse_args()
     if given.command == "reference":
         save_reference(given.checkpoint, given.text, given.out, given.depth, given.positions)
     else:
-        measure(given.folder, given.references)
+        measure(given.folder, given.references, given.threads)
 
 
 if __name__ == "__main__":

@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import onnx_ir as ir
+from tokenizers import Tokenizer
 
 from earmark.devices import HALF_GRAPH
 from earmark.errors import EarmarkError
 from earmark.library import model_files
 from earmark.library.convert.architecture import Architecture, read_architecture
+from earmark.library.convert.calibration import Calibration, calibration_tokens
 from earmark.library.convert.fp16 import halve
 from earmark.library.convert.graph import build_graph
-from earmark.library.convert.safetensors import list_tensors
-from earmark.library.convert.weights import Precision, Weights
+from earmark.library.convert.safetensors import Floats, list_tensors
+from earmark.library.convert.weights import Precision, Weights, four_bit_matrices
 from earmark.library.jsonfile import read_object, read_tokenizer
 from earmark.progress import Report, ignore
 
@@ -26,10 +28,18 @@ def convert(
     try:
         architecture = read_architecture(checkpoint)
         tensors = list_tensors(checkpoint)
-        config = _genai_config(architecture, _special_tokens(checkpoint, architecture.vocabulary))
+        tokenizer = read_tokenizer(checkpoint)
+        special_tokens = _special_tokens(checkpoint, tokenizer, architecture.vocabulary)
+        config = _genai_config(architecture, special_tokens)
+        small = four_bit_matrices(architecture.layers) if precision == "int4" else set()
+        calibration = Calibration(architecture, tensors, calibration_tokens(tokenizer))
+
+        def four_bit_inputs(name: str) -> Floats | None:
+            return calibration.inputs_of(name) if name in small else None
+
         out.mkdir(parents=True, exist_ok=True)
         with (out / model_files.WEIGHTS).open("wb") as file:
-            weights = Weights(tensors, file, precision, report)
+            weights = Weights(tensors, file, precision, report, four_bit_inputs)
             model = build_graph(architecture, weights)
             weights.finish()
         ir.save(model, out / model_files.GRAPH)
@@ -44,9 +54,8 @@ def convert(
         raise EarmarkError(f"Cannot convert the model: {error}.") from error
 
 
-def _special_tokens(checkpoint: Path, vocabulary: int) -> dict[str, Any]:
+def _special_tokens(checkpoint: Path, tokenizer: Tokenizer, vocabulary: int) -> dict[str, Any]:
     """Publishers name the end-of-turn token in any one of three files, so all three count."""
-    tokenizer = read_tokenizer(checkpoint)
     if (highest := max(tokenizer.get_vocab().values(), default=0)) >= vocabulary:
         raise EarmarkError(
             f"The tokenizer has ids up to {highest}, but the model knows only {vocabulary} tokens."

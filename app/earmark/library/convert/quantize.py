@@ -9,7 +9,6 @@ ZERO_POINT = 128
 BLOCK_SIZES = {8: 128, 4: 32}
 """The weights that share a scale, by their bits. Larger blocks are faster, and less exact."""
 _SMALLEST_BLOCK = 16
-_REACHES = (7.2, 7.6, 8.0, 8.5)
 
 
 def block_size_for(width: int, bits: int) -> int:
@@ -35,22 +34,3 @@ def quantize(
     np.clip(codes, -127, 127, out=codes)  # a scale rounds coarsely when it is subnormal
     codes += ZERO_POINT
     return codes.astype(np.uint8), scales
-
-
-def quantize_to_nibbles(
-    rows: NDArray[np.float32], block: int
-) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
-    """Two codes a byte, the first in its low half: value = (code - 8) * scale.
-
-    A scale's sign sends the block's largest value to -8, which has no positive twin. Of a few
-    ways to round, the block takes the one whose least-squares scale leaves the least error.
-    """
-    blocks = rows.reshape(len(rows), -1, block)
-    largest = np.take_along_axis(blocks, np.abs(blocks).argmax(axis=2, keepdims=True), axis=2)
-    units = blocks / np.where(largest, -largest, np.float32(1))
-    tried = np.stack([np.rint(units * np.float32(reach)).clip(-8, 7) for reach in _REACHES])
-    matches = np.einsum("trbk,rbk->trb", tried, blocks)
-    scales = matches / np.maximum(np.einsum("trbk,trbk->trb", tried, tried), 1)
-    best = (matches * scales).argmax(axis=0, keepdims=True)
-    codes = (np.take_along_axis(tried, best[..., None], axis=0)[0] + 8).astype(np.uint8)
-    return codes[..., ::2] | codes[..., 1::2] << 4, np.take_along_axis(scales, best, axis=0)[0]

@@ -46,10 +46,10 @@ class Tensor:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    def rows(self) -> Iterator[Floats]:
-        """The tensor as float32, in runs of whole rows."""
+    def rows(self, step: int | None = None) -> Iterator[Floats]:
+        """The tensor as float32, in runs of `step` whole rows, or of about a megabyte."""
         stored, row = _STORED_AS[self.dtype], math.prod(self.shape[1:])
-        step = max(1, _VALUES_A_READ // row)
+        step = step or max(1, _VALUES_A_READ // row)
         with self.file.open("rb") as stream:
             stream.seek(self.offset)
             for first in range(0, self.shape[0], step):

@@ -1,7 +1,8 @@
 """Moves a checkpoint's tensors into a graph's external data file, without holding any matrix."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
@@ -9,17 +10,31 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 
 from earmark.errors import EarmarkError
-from earmark.library.convert.quantize import block_size_for, quantize, quantize_to_nibbles
+from earmark.library.convert.four_bits import FourBitRounder
+from earmark.library.convert.quantize import block_size_for, quantize
 from earmark.library.convert.safetensors import Floats, Tensor
 from earmark.library.model_files import WEIGHTS
 from earmark.progress import Progress, Report
 
 Precision = Literal["int4", "int8", "fp32"]
-"""With int4, only the MLPs are: they hold most of the weights, and suffer least."""
+"""With int4, the matrices that `four_bit_matrices` names have 4 bits, and the others 8."""
+
+_ROWS_A_ROUNDING = 1024
 
 # The runtime maps tensors straight from the file. Large ones start on Windows' 64 kB mapping
 # boundary, and the rest on a cache line.
 _LARGE, _LARGE_ALIGNMENT, _ALIGNMENT = 1 << 20, 1 << 16, 64
+
+
+def four_bit_matrices(layers: int) -> set[str]:
+    """The MLPs hold most of the weights and suffer least, except at the two ends of the model."""
+    edge = layers // 16
+    return {
+        f"model.layers.{layer}.mlp.{part}_proj.weight"
+        for layer in range(layers - edge)
+        for part in ("gate", "up", "down")
+        if part != "down" or layer >= edge
+    }
 
 
 @dataclass(frozen=True)
@@ -35,11 +50,20 @@ class Matrix:
 
 
 class Weights:
-    """Hands out the checkpoint's tensors, and writes the graph's initialisers."""
+    """Hands out the checkpoint's tensors, and writes the graph's initialisers.
+
+    `four_bit_inputs` gives the typical inputs of a matrix that is to have 4 bits, or else None.
+    """
 
     def __init__(
-        self, tensors: dict[str, Tensor], file: BinaryIO, precision: Precision, report: Report
+        self,
+        tensors: dict[str, Tensor],
+        file: BinaryIO,
+        precision: Precision,
+        report: Report,
+        four_bit_inputs: Callable[[str], Floats | None],
     ) -> None:
+        self._four_bit_inputs = four_bit_inputs
         self.initializers: list[ir.Value] = []
         # Old checkpoints saved the rotary frequencies, which follow from the config.
         self._unused = {k: v for k, v in tensors.items() if not k.endswith("rotary_emb.inv_freq")}
@@ -68,17 +92,21 @@ class Weights:
     def matrix(self, name: str, parts: Sequence[Tensor], scale: float = 1) -> Matrix:
         """Stores the parts, one under the other and multiplied by `scale`, as one matrix."""
         rows, width = sum(part.shape[0] for part in parts), parts[0].shape[1]
-        runs = (run * np.float32(scale) for run in self._rows(parts))
+        inputs = self._four_bit_inputs(name)
+        bits, step = (8, None) if inputs is None else (4, _ROWS_A_ROUNDING)
+        runs = (run * np.float32(scale) for run in self._rows(parts, step))
         if self._precision == "fp32":
             values = self._write(name, runs, ir.DataType.FLOAT, (rows, width))
             return Matrix(values, None, rows, width)
-        bits = 4 if self._precision == "int4" and ".mlp." in name else 8
         block = block_size_for(width, bits)
+        rounded = (
+            partial(quantize, block=block) if inputs is None else FourBitRounder(inputs, block)
+        )
         scales: list[Floats] = []
 
         def codes() -> Iterator[NDArray[np.uint8]]:
             for run in runs:
-                run_codes, run_scales = (quantize if bits == 8 else quantize_to_nibbles)(run, block)
+                run_codes, run_scales = rounded(run)
                 scales.append(run_scales)
                 yield run_codes
 
@@ -96,9 +124,9 @@ class Weights:
             )
         self._report(Progress("Converting", 100, 100))
 
-    def _rows(self, parts: Sequence[Tensor]) -> Iterator[Floats]:
+    def _rows(self, parts: Sequence[Tensor], step: int | None = None) -> Iterator[Floats]:
         for part in parts:
-            for run in part.rows():
+            for run in part.rows(step):
                 self._report(Progress("Converting", 100 * self._done // self._total, 100))
                 self._done += run.size
                 yield run
