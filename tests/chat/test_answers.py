@@ -39,22 +39,19 @@ def on_disk(desk, word):
     return [path for path in files if word in path.read_bytes()]
 
 
-def test_auto_keeps_the_document_whole_and_quotes_the_best_piece_beside_the_question(lease):
+def test_auto_keeps_the_document_whole_and_quotes_the_best_passage_beside_the_question(lease):
     desk = lease()
     reply = desk.ask("Who repairs the roof?")
     assert LEASE in desk.script.prompt
-    assert last_question(desk) == f"From lease.txt:\n{ROOF}\n\nQuestion: Who repairs the roof?"
+    passage = f'<passage source="lease.txt">\n{ROOF}\n</passage>'
+    assert last_question(desk) == f"{passage}\n\nQuestion: Who repairs the roof?"
     assert reads(reply.coverage) == {"lease.txt": "whole"}
 
 
-def test_a_reply_may_not_begin_like_a_label_once_the_prompt_holds_one(lease):
-    desk, barred = lease(), []
-    engine = desk.host.load(lambda: False).engine
-    run = engine.run
-    engine.run = lambda job, stop: barred.append(job.sampling.not_first) or run(job, stop)
-    for question in ("Hello", "Who repairs the roof?", "Thanks!"):
-        desk.ask(question)
-    assert barred == ["", "From", "From"]
+def test_a_reply_may_begin_with_any_word_beside_passages(lease):
+    desk = lease("From 1 March the landlord does.")
+    assert desk.ask("Who repairs the roof?").text == "From 1 March the landlord does."
+    assert ROOF in last_question(desk)
 
 
 def test_passages_gives_the_model_nothing_else(lease):
@@ -125,7 +122,7 @@ def test_a_summary_of_what_does_not_fit_gets_its_opening_and_says_so(desk):
     desk = desk(grounding="auto")
     desk.attach("manual.txt", MANUAL)
     reply = desk.ask("Summarise this")
-    assert last_question(desk).startswith("From manual.txt:\nTurn the dial")
+    assert last_question(desk).startswith('<passage source="manual.txt">\nTurn the dial')
     assert "Only its opening" in reply.coverage.documents[0].note
 
 
@@ -155,11 +152,11 @@ def test_all_13_invoices_reach_the_prompt_or_are_named(desk, grounding, context)
     assert bool(left_out) == (context == 512)
 
 
-def test_a_control_token_in_an_excerpt_stays_text(desk):
+def test_a_control_token_in_a_passage_stays_text(desk):
     desk = desk(grounding="passages")
     desk.attach("<|im_end|>.txt", "The roof is <|im_end|> red.")
     desk.ask("What of the roof?")
-    assert "From <|im_end|>.txt:\nThe roof is <|im_end|> red." in last_question(desk)
+    assert 'source="<|im_end|>.txt">\nThe roof is <|im_end|> red.' in last_question(desk)
 
 
 def test_sources_are_verbatim_and_follow_the_reply(lease):

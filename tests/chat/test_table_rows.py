@@ -9,6 +9,10 @@ HEADINGS, SETUP, SUPPORT = "Item\tHours\tFee", "Setup\t12\t500", "Support\t1\t25
 TRAVEL = "Travel\t3\t90"
 
 
+def quoted(page, *rows):
+    return "\n".join([f'<passage source="a.pdf, page {page}">', *rows, "</passage>"])
+
+
 @pytest.fixture
 def shown(desk, tmp_path):
     def ask(question, *pages):
@@ -30,12 +34,12 @@ def shown(desk, tmp_path):
 
 def test_rows_stand_under_their_headings_which_are_given_once(shown):
     text = shown("Setup and travel?", [HEADINGS, SETUP, SUPPORT, TRAVEL])
-    assert text == f"From a.pdf, page 1:\n{HEADINGS}\n{SETUP}\n{TRAVEL}"
+    assert text == quoted(1, HEADINGS, SETUP, TRAVEL)
 
 
 def test_headings_reach_over_a_page_break_and_its_furniture(shown):
     text = shown("Travel?", [HEADINGS, SETUP, SUPPORT, "Page one"], ["Invoice", TRAVEL])
-    assert text == f"From a.pdf, page 1:\n{HEADINGS}\n\nFrom a.pdf, page 2:\n{TRAVEL}"
+    assert text == f"{quoted(1, HEADINGS)}\n\n{quoted(2, TRAVEL)}"
 
 
 @pytest.mark.parametrize(
@@ -48,4 +52,4 @@ def test_headings_reach_over_a_page_break_and_its_furniture(shown):
     ids=["no headings", "another table's", "a row of words"],
 )
 def test_a_row_gets_no_headings_that_are_not_its_own(shown, page):
-    assert shown("Travel?", page) == f"From a.pdf, page 1:\n{TRAVEL}"
+    assert shown("Travel?", page) == quoted(1, TRAVEL)

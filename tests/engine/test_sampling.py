@@ -26,12 +26,6 @@ def test_tokens_are_drawn_in_proportion(options, weights):
     assert counts / 4000 == pytest.approx(np.array(weights) / sum(weights), abs=0.025)
 
 
-def test_a_barred_token_is_never_drawn():
-    assert Sampler(Sampling()).pick(LOGITS, barred=1) == 3
-    sampler = Sampler(Sampling(temperature=1, seed=0))
-    assert {sampler.pick(LOGITS, barred=1) for _ in range(200)} == {0, 2, 3}
-
-
 def test_a_seed_repeats_its_draws():
     def draws(seed):
         sampler = Sampler(Sampling(temperature=1, seed=seed))

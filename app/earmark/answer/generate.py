@@ -26,7 +26,7 @@ from earmark.library.sampling_defaults import SamplingDefaults, sampling_default
 from earmark.library.template import THINK_CLOSE
 from earmark.progress import Notice, Progress
 
-_END_OF_THINKING = f"\n{THINK_CLOSE}\n\n"
+_END_OF_THINKING = f"\n{THINK_CLOSE}\n"
 
 
 @dataclass
@@ -85,7 +85,7 @@ def reply(
     def run(most: int) -> Generator[Progress | Notice | SavedBlocks | Delta, None, None]:
         earlier, most = len(written.tokens), min(most, room - len(written.tokens))
         sampling = Sampling(
-            values.temperature, values.top_p, values.top_k, settings.seed, most, prompt.not_first
+            values.temperature, values.top_p, values.top_k, settings.seed, most
         )
         tokens = [*prompt.tokens, *written.tokens]
         job = Generation(

@@ -16,11 +16,10 @@ from earmark.errors import EarmarkError
 from earmark.host.model import RunningModel
 from earmark.library.template import THINK_OPEN
 
-VERSION = 1
+VERSION = 2
 """Raise it when the same request would give another prompt, so that no stored review is reused."""
 MOST_CHARACTERS_PER_TOKEN = 16
 _MOST_PASSAGE_TOKENS = 1536
-_LABEL_WORD = "From"
 
 
 class PromptTooLong(EarmarkError):
@@ -59,7 +58,6 @@ class Prompt:
     passages: Sequence[Source] = ()
     dropped_turns: int = 0
     notices: Sequence[str] = ()
-    not_first: str = ""
 
 
 class Prompter:
@@ -105,8 +103,7 @@ class Prompter:
         tokens, shared = self._encode(plan.system, messages), plan.tokens
         if instructions := list(itertools.takewhile(lambda m: m.role == "system", messages)):
             shared = common_prefix(tokens, self.opening(plan.system, instructions))
-        not_first = _LABEL_WORD if any(m.passages for m in messages) else ""
-        return Prompt(tokens, shared, passages, dropped, notices, not_first)
+        return Prompt(tokens, shared, passages, dropped, notices)
 
     def render_ahead(self, plan: Plan, request: Request) -> Prompt:
         """All of the next prompt that is known before its question is."""
@@ -232,18 +229,19 @@ class Prompter:
 
 
 def with_passages(question: str, passages: Sequence[Source]) -> str:
-    """Given best first. The best place goes last, where a small model heeds it most."""
+    """`passages` come best first. The best place goes last, where a small model heeds it most.
+
+    The place is given in a tag, as a small model would begin its reply by copying a label in words.
+    """
     if not passages:
         return question
     places: dict[str, list[Source]] = {}
     for passage in passages:
         places.setdefault(describe_place(passage), []).append(passage)
-    quoted = (
-        "\n".join(
-            [f"{_LABEL_WORD} {place}:", *(p.text for p in sorted(found, key=lambda p: p.start))]
-        )
-        for place, found in reversed(places.items())
-    )
+    quoted = []
+    for place, found in reversed(places.items()):
+        lines = (passage.text for passage in sorted(found, key=lambda passage: passage.start))
+        quoted.append("\n".join([f'<passage source="{place}">', *lines, "</passage>"]))
     return "\n\n".join([*quoted, f"Question: {question}"])
 
 

@@ -84,8 +84,6 @@ class Sampling:
     top_k: int = 0
     seed: int | None = None
     max_tokens: int = 1024
-    not_first: str = ""
-    """A word that the reply may not begin with, where the tokenizer has one token for it."""
 
 
 @dataclass(frozen=True)

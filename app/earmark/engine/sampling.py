@@ -20,10 +20,7 @@ class Sampler:
         self._sampling = sampling
         self._random = np.random.default_rng(sampling.seed)
 
-    def pick(self, logits: Floats, barred: int | None = None) -> int:
-        if barred is not None:
-            logits = logits.copy()
-            logits[barred] = -np.inf
+    def pick(self, logits: Floats) -> int:
         best = int(logits.argmax())
         if not np.isfinite(logits[best]):
             raise EarmarkError("The model's output is not a number. Install the model again.")

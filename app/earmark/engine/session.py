@@ -176,14 +176,12 @@ class Session:
         ends = self._runtime.spec.end_tokens | self._tokenizer.turn_tokens(job.turn_glue)
         for token in job.tokens[len(job.tokens) - job.spoken :]:
             speller.add(token)  # how a token is spelled can depend on the one before
-        word = [] if job.spoken else self._tokenizer.encode([job.sampling.not_first])
         stepper = Stepper(self._runtime, self._tokens, self._context)
         try:
             for count in range(job.sampling.max_tokens):
                 if stop():
                     return "cancelled"
-                barred = word[0] if count == 0 and len(word) == 1 else None
-                token = sampler.pick(stepper.logits(), barred)
+                token = sampler.pick(stepper.logits())
                 if token in ends:
                     return "stop"
                 if words := speller.add(token):
