@@ -48,10 +48,10 @@ def add(models: Path, source: Origin = REPOSITORY, report: Report = ignore) -> N
     place = folder(models)
     make_private(models)
     work = make_private(place.parent) / ".partial"
-    job = Install(source, NAME, work / "download", work / "staging", False, steps=_fetch)
+    job = Install(source, NAME, work / "download", work / "staging", False)
     try:
         with filelock.FileLock(place.parent / ".lock", timeout=0):
-            run_job(job, report)
+            run_job(job, _fetch, report)
             shutil.rmtree(place, ignore_errors=True)
             job.downloads.rename(place)
             shutil.rmtree(work)

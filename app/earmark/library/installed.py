@@ -99,7 +99,7 @@ class ModelLibrary:
                 int4,
             )
             try:
-                run_job(job, report)
+                run_job(job, _install, report)
                 model = self._put_up(job) if (job.staging / MANIFEST).exists() else same[0]
             except BaseException:
                 # What was downloaded stays, for the next attempt to go on from.
@@ -191,6 +191,12 @@ class ModelLibrary:
             ) from error
         finally:
             lock.release()
+
+
+def _install(job: Install, report: Report) -> None:
+    from earmark.library.install import install  # only the child loads numpy and onnx
+
+    install(job, report)
 
 
 def _folder_name(name: str, variant: str) -> str:

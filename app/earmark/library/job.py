@@ -34,18 +34,17 @@ class Install:
     present: frozenset[str] = frozenset()
     """Variants that need no fetching. If the source comes down to one, nothing is staged."""
     int4: bool = False
-    steps: "Callable[[Install, Report], None] | None" = None
-    """What the child runs, if not the install of a chat model."""
 
 
-def run_job(job: Install, report: Report) -> None:
+def run_job(job: Install, steps: Callable[[Install, Report], None], report: Report) -> None:
+    """`steps` is a module-level function, which the child calls to do the work."""
     if isinstance(job.source, Repository):
         message, patience = Progress(f"Looking up {job.source.id}"), _TIME_TO_LIST
     else:
         message, patience = Progress(f"Checking {job.name}"), _BEAT
     child = Child(_serve)
     try:
-        child.send(job)
+        child.send((job, steps))
         while True:
             try:
                 message = child.receive(patience)
@@ -66,8 +65,6 @@ def run_job(job: Install, report: Report) -> None:
 
 
 def _serve(channel: Channel) -> None:
-    from earmark.library.install import install  # numpy and onnx stay out of the parent
-
     label, sent = "", 0.0
 
     def report(progress: Progress) -> None:
@@ -80,8 +77,8 @@ def _serve(channel: Channel) -> None:
             label, sent = progress.label, time.monotonic()
 
     try:
-        job = channel.receive()
-        (job.steps or install)(job, report)
+        job, steps = channel.receive()
+        steps(job, report)
     except EarmarkError as error:
         channel.send(error)
     else:
