@@ -18,7 +18,7 @@ from earmark.errors import EarmarkError
 from earmark.library import embedder
 from earmark.paths import Paths
 from earmark.search.minilm import MiniLM
-from earmark.search.pieces import cut
+from earmark.search.passages import cut
 from earmark.search.searcher import Hit
 from earmark.settings import Settings
 

@@ -69,9 +69,9 @@ def _measure(app: Controller, folder: Path, questions: list[str]) -> None:
         return _seconds(lambda: searcher.search(entries, query, lambda: None))
 
     indexing = search(Query("", {}))
-    pieces = sum(count for _, count in searcher.index.documents().values())
+    passages = sum(count for _, count in searcher.index.documents().values())
     each = 1000 * indexing / len(entries)
-    print(f"| {len(entries):,} | {pieces:,} | {reading:.1f} | {indexing:.2f} | {each:.2f} |")
+    print(f"| {len(entries):,} | {passages:,} | {reading:.1f} | {indexing:.2f} | {each:.2f} |")
     if not questions:
         return
     # The first of each kind starts a process, which in use happens while the chat model loads.
@@ -89,9 +89,7 @@ def _measure(app: Controller, folder: Path, questions: list[str]) -> None:
         spent = time.perf_counter() - began
         if isinstance(progress, Progress) and spent > _EMBEDDING_SECONDS:
             whole = spent + (progress.seconds_left or 0)
-            print(
-                f"Embedding every passage, at the pace of the first {spent:.0f} s: {whole:.0f} s"
-            )
+            print(f"Embedding every passage, at the pace of the first {spent:.0f} s: {whole:.0f} s")
             break
     searcher.close()
 

@@ -15,7 +15,7 @@ from earmark.errors import Cancelled
 from earmark.library import embedder
 from earmark.progress import Notice
 from earmark.search import searcher as searching
-from earmark.search.pieces import cut
+from earmark.search.passages import cut
 from earmark.search.query import understand
 from earmark.search.searcher import Entry, Searcher
 from earmark.search.words import stem
@@ -57,7 +57,7 @@ def notices_and_hits(searcher, entries, question):
 
 
 def best(searcher, entries, question, earlier=()):
-    return next((hit.piece.text for hit in hits(searcher, entries, question, earlier)), None)
+    return next((hit.passage.text for hit in hits(searcher, entries, question, earlier)), None)
 
 
 def vectors(searcher):
@@ -131,17 +131,17 @@ def test_a_question_is_never_taken_for_query_syntax(noise):
     searcher = Searcher(None, Path("no models"))
     assert (
         "No dog may be kept in the flat."
-        in [hit.piece.text for hit in hits(searcher, [entry(LEASE)], f"{noise} dog")]
+        in [hit.passage.text for hit in hits(searcher, [entry(LEASE)], f"{noise} dog")]
         or understand(f"{noise} dog").wants_overview
     )
 
 
 @given(st.lists(st.sampled_from(["Word ", "x" * 90, ". ", "。", "\n", "\n\n", "Dr. ", "; ", " "])))
-def test_pieces_are_verbatim_and_leave_nothing_out(parts):
+def test_passages_are_verbatim_and_leave_nothing_out(parts):
     whole = document("".join(parts * 4))
-    pieces, text = list(cut(whole)), whole.pages[0].text
-    assert all(text[p.start : p.start + len(p.text)] == p.text for p in pieces)
-    assert "".join("".join(p.text for p in pieces).split()) == "".join(text.split())
+    passages, text = list(cut(whole)), whole.pages[0].text
+    assert all(text[p.start : p.start + len(p.text)] == p.text for p in passages)
+    assert "".join("".join(p.text for p in passages).split()) == "".join(text.split())
 
 
 def test_a_document_is_indexed_once_for_all_processes(by_words, file, home):
@@ -157,7 +157,7 @@ def test_two_searchers_can_fill_one_index_at_once(file, home):
     def search():
         searcher = Searcher(file, home / "models")
         notices, (first, *_) = notices_and_hits(searcher, files, "parcel 42")
-        found.append((first.piece.text, notices))
+        found.append((first.passage.text, notices))
 
     threads = [threading.Thread(target=search) for _ in range(4)]
     for thread in threads:
@@ -198,7 +198,7 @@ def test_a_missing_index_is_built_again(fused, file):
 def test_with_nowhere_to_write_the_index_is_kept_in_memory(by_words, file):
     file.mkdir(parents=True)
     notices, found = notices_and_hits(by_words, [entry(LEASE)], "roof")
-    assert "roof" in found[0].piece.text
+    assert "roof" in found[0].passage.text
     assert "kept in memory" in notices[0]
 
 
@@ -233,7 +233,7 @@ def test_the_real_model_finds_a_paraphrase_and_passes_over_small_talk():
 
 
 def test_a_large_collection_is_searched_before_it_is_embedded(fused, monkeypatch):
-    monkeypatch.setattr(searching, "MODEST_PIECES", 10)
+    monkeypatch.setattr(searching, "MODEST_PASSAGES", 10)
     files = [entry(LEASE), *(entry(f"Parcel {n} went out.", f"{n}.txt") for n in range(50))]
     assert best(fused, files, "parcel 42") == "Parcel 42 went out."
     assert 0 < vectors(fused) <= 8
@@ -259,7 +259,7 @@ def test_embedding_gives_way_and_goes_on_later(fused):
 def test_a_broken_search_model_leaves_words_and_a_notice(fused, home):
     (embedder.folder(home / "models") / embedder.GRAPH).write_bytes(b"broken")
     notices, found = notices_and_hits(fused, [entry(LEASE)], "roof")
-    assert "roof" in found[0].piece.text
+    assert "roof" in found[0].passage.text
     assert "by words alone" in notices[0]
 
 

@@ -84,9 +84,7 @@ def reply(
 
     def run(most: int) -> Generator[Progress | Notice | SavedBlocks | Delta, None, None]:
         earlier, most = len(written.tokens), min(most, room - len(written.tokens))
-        sampling = Sampling(
-            values.temperature, values.top_p, values.top_k, settings.seed, most
-        )
+        sampling = Sampling(values.temperature, values.top_p, values.top_k, settings.seed, most)
         tokens = [*prompt.tokens, *written.tokens]
         job = Generation(
             tokens, prompt.shared, sampling, request.save_blocks, prompter.turn_glue, earlier

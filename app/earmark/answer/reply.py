@@ -52,7 +52,7 @@ class Coverage:
 
 @dataclass(frozen=True)
 class Source:
-    """A verbatim piece of a document. `start` is its offset in the text of its page."""
+    """A passage of a document, word for word. `start` is its offset in the text of its page."""
 
     document: str
     page: int | None

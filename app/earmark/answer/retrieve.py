@@ -110,5 +110,5 @@ def entries_of(documents: Iterable[DocumentRef]) -> list[Entry]:
 
 
 def as_sources(hits: Iterable[Hit]) -> list[Source]:
-    pieces = ((hit.document, hit.piece) for hit in hits)
-    return [Source(name, p.page, p.section, p.text, p.start) for name, p in pieces]
+    passages = ((hit.document, hit.passage) for hit in hits)
+    return [Source(name, p.page, p.section, p.text, p.start) for name, p in passages]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from earmark.search.pieces import sentences
+from earmark.search.passages import sentences
 from earmark.search.searcher import Hit
 from earmark.search.words import stem, stems
 
@@ -40,7 +40,9 @@ def supporting(
     weights = {stem(term): weight for term, weight in rarity.items()}
     asked = stems(question)
     hits = {hit.place: hit for hit in (*quoted, *candidates)}
-    pool = [(hit, stems(f"{hit.piece.section or ''} {hit.piece.text}")) for hit in hits.values()]
+    pool = [
+        (hit, stems(f"{hit.passage.section or ''} {hit.passage.text}")) for hit in hits.values()
+    ]
 
     def share(held: set[str], words: set[str]) -> float:
         total = sum(weights.get(word, 1) for word in words)

@@ -1,7 +1,7 @@
-"""The search index: each document's pieces, their terms and their vectors.
+"""The search index: each document's passages, their terms and their vectors.
 
-It is derived data, so a file that is damaged or of another format is thrown away. A piece's id
-holds its document, its passage and its place in that passage, so ranking needs no joins.
+It is derived data, so a file that is damaged or of another format is thrown away. A passage's id
+holds its document, its paragraph and its place in that paragraph, so ranking needs no joins.
 """
 
 import contextlib
@@ -17,17 +17,18 @@ from earmark import fts
 from earmark.documents.document import Document
 from earmark.errors import EarmarkError
 from earmark.paths import keep_private, make_private
-from earmark.search.pieces import Piece, cut
+from earmark.search.passages import Passage, cut
 from earmark.search.words import terms
 
 T = TypeVar("T")
 
-PASSAGE_SHIFT, DOCUMENT_SHIFT = 12, 36
+PARAGRAPH_SHIFT, DOCUMENT_SHIFT = 12, 36
 _FORMAT = 1
-"""Raise it whenever pieces, terms or vectors would come out differently."""
+"""Raise it whenever passages, terms or vectors would come out differently."""
 _WAIT_SECONDS = 20
 _COMMIT_SECONDS = 0.2
 _ROWS_A_STEP = 200
+# The file calls passages "pieces". Renaming them would make every user build the index again.
 _TABLES = (
     "TABLE documents (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, pieces INTEGER)",
     "TABLE pieces (id INTEGER PRIMARY KEY, page INTEGER, section TEXT, start INTEGER, text TEXT)",
@@ -56,10 +57,10 @@ class Index:
         self._memory: sqlite3.Connection | None = None
 
     def documents(self) -> dict[str, tuple[int, int]]:
-        """The id and the number of pieces of each document, by key."""
+        """The id and the number of passages of each document, by key."""
         with self._open() as db:
             rows = db.execute("SELECT key, id, pieces FROM documents")
-            return {key: (number, pieces) for key, number, pieces in rows}
+            return {key: (number, passages) for key, number, passages in rows}
 
     def add(self, documents: Iterator[tuple[str, Document]], tick: Callable[[], None]) -> int:
         """Index documents for a fifth of a second, and return how many. `tick` may raise."""
@@ -88,7 +89,7 @@ class Index:
         return len(prepared)
 
     def holding(self, wanted: Iterable[str]) -> dict[str, list[int]]:
-        """The pieces that hold each term, in any of its forms."""
+        """The passages that hold each term, in any of its forms."""
         query = "SELECT rowid FROM words WHERE words MATCH ?"
         with self._open() as db:
             return {
@@ -96,13 +97,13 @@ class Index:
                 for term in wanted
             }
 
-    def pieces(self, ids: Iterable[int]) -> dict[int, Piece]:
+    def passages(self, ids: Iterable[int]) -> dict[int, Passage]:
         with self._open() as db:
             rows = db.execute(f"SELECT * FROM pieces WHERE id {_AMONG}", (json.dumps([*ids]),))
-            return {row[0]: _piece(*row) for row in rows}
+            return {row[0]: _passage(*row) for row in rows}
 
     def openings(self, documents: Iterable[int], count: int) -> list[list[int]]:
-        """The first pieces of each document."""
+        """The first passages of each document."""
         query = "SELECT id FROM pieces WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?"
         with self._open() as db:
             return [[r[0] for r in db.execute(query, (*_span(d), count))] for d in documents]
@@ -217,11 +218,11 @@ def _set_up(db: sqlite3.Connection) -> sqlite3.Connection:
     return db
 
 
-def _rows(document: Document) -> Iterator[tuple[int, Piece, str]]:
+def _rows(document: Document) -> Iterator[tuple[int, Passage, str]]:
     number = -1
-    for piece in cut(document):
-        number = max(number + 1, piece.passage << PASSAGE_SHIFT)
-        yield number, piece, " ".join(terms(f"{piece.section or ''} {piece.text}"))
+    for passage in cut(document):
+        number = max(number + 1, passage.paragraph << PARAGRAPH_SHIFT)
+        yield number, passage, " ".join(terms(f"{passage.section or ''} {passage.text}"))
 
 
 def _ticking(rows: Iterable[T], tick: Callable[[], None]) -> Iterator[T]:
@@ -235,5 +236,5 @@ def _span(document: int) -> tuple[int, int]:
     return document << DOCUMENT_SHIFT, ((document + 1) << DOCUMENT_SHIFT) - 1
 
 
-def _piece(number: int, page: int | None, section: str | None, start: int, text: str) -> Piece:
-    return Piece((number % (1 << DOCUMENT_SHIFT)) >> PASSAGE_SHIFT, page, section, start, text)
+def _passage(number: int, page: int | None, section: str | None, start: int, text: str) -> Passage:
+    return Passage((number % (1 << DOCUMENT_SHIFT)) >> PARAGRAPH_SHIFT, page, section, start, text)

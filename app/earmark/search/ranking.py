@@ -1,4 +1,4 @@
-"""Scores pieces: BM25 of the sentence, of what stands around it, and closeness of meaning.
+"""Scores passages: BM25 of the sentence, of what stands around it, and closeness of meaning.
 
 FTS5 supplies the postings, but not the scores. Its own BM25 counts every document in the index,
 so one chat's results would depend on the files of another.
@@ -9,18 +9,18 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from earmark.search.index import DOCUMENT_SHIFT, PASSAGE_SHIFT
+from earmark.search.index import DOCUMENT_SHIFT, PARAGRAPH_SHIFT
 
 # A sentence seldom names its subject again, so a term counts for a share where it stands nearby.
-_BEFORE, _AFTER, _IN_PASSAGE, _IN_DOCUMENT = 0.5, 0.35, 0.35, 0.15
+_BEFORE, _AFTER, _IN_PARAGRAPH, _IN_DOCUMENT = 0.5, 0.35, 0.35, 0.15
 _IN_NAME = 0.6
 _CANDIDATES = 400
 _USUAL_BYTES, _LENGTH_WEIGHT = 150, 0.05
 _MEANING_WEIGHT = 1.0
 
 
-def rarity(holders: int, pieces: int) -> float:
-    return math.log(1 + (max(0, pieces - holders) + 0.5) / (holders + 0.5))
+def rarity(holders: int, passages: int) -> float:
+    return math.log(1 + (max(0, passages - holders) + 0.5) / (holders + 0.5))
 
 
 def by_words(
@@ -29,41 +29,43 @@ def by_words(
     named: Mapping[str, set[int]],
     also: Sequence[int] = (),
 ) -> dict[int, float]:
-    """The share of the query's weight that the likeliest pieces, and those in `also`, match.
+    """The share of the query's weight that the likeliest passages, and those in `also`, match.
 
     `named` has, for each term, the documents with it in their name.
     """
     direct: dict[int, float] = defaultdict(float)
     for term, weight in weights.items():
-        for piece in postings[term]:
-            direct[piece] += weight
+        for passage in postings[term]:
+            direct[passage] += weight
     for term, documents in named.items():
         if documents:
-            for piece in direct:
-                direct[piece] += _IN_NAME * weights[term] * (piece >> DOCUMENT_SHIFT in documents)
+            for passage in direct:
+                direct[passage] += (
+                    _IN_NAME * weights[term] * (passage >> DOCUMENT_SHIFT in documents)
+                )
     best = heapq.nlargest(_CANDIDATES, direct, key=direct.__getitem__)
     scores = dict.fromkeys([*best, *also], 0.0)
     total = sum(weight for term, weight in weights.items() if postings[term] or named[term])
     for term, weight in weights.items():
-        pieces = set(postings[term])
-        passages = {piece >> PASSAGE_SHIFT for piece in pieces}
-        documents = {piece >> DOCUMENT_SHIFT for piece in pieces}
-        for piece in scores:
-            if piece in pieces:
+        passages = set(postings[term])
+        paragraphs = {passage >> PARAGRAPH_SHIFT for passage in passages}
+        documents = {passage >> DOCUMENT_SHIFT for passage in passages}
+        for passage in scores:
+            if passage in passages:
                 share = 1.0
-            elif piece >> DOCUMENT_SHIFT in named[term]:
+            elif passage >> DOCUMENT_SHIFT in named[term]:
                 share = _IN_NAME
-            elif piece - 1 in pieces:
+            elif passage - 1 in passages:
                 share = _BEFORE
-            elif piece + 1 in pieces:
+            elif passage + 1 in passages:
                 share = _AFTER
-            elif piece >> PASSAGE_SHIFT in passages:
-                share = _IN_PASSAGE
-            elif piece >> DOCUMENT_SHIFT in documents:
+            elif passage >> PARAGRAPH_SHIFT in paragraphs:
+                share = _IN_PARAGRAPH
+            elif passage >> DOCUMENT_SHIFT in documents:
                 share = _IN_DOCUMENT
             else:
                 continue
-            scores[piece] += share * weight / total
+            scores[passage] += share * weight / total
     return scores
 
 

@@ -15,20 +15,20 @@ from earmark.progress import Notice, Progress
 from earmark.search import ranking
 from earmark.search.embedder import Embedder, EmbedderFailed, Tick
 from earmark.search.index import DOCUMENT_SHIFT, Damaged, Index, Unusable
-from earmark.search.pieces import Piece
+from earmark.search.passages import Passage
 from earmark.search.query import Query
 from earmark.search.words import stem, stems
 
 T = TypeVar("T")
 Steps = Generator[Progress | Notice, None, T]
 
-MODEST_PIECES = 400
-"""So many pieces, about 20 pages, are embedded before a question. More are left for idle time."""
+MODEST_PASSAGES = 400
+"""So many passages, about 20 pages, are embedded before a question. More are left for idle time."""
 _EMBEDDED_ON_DEMAND = 8
 _BATCH = 16
 _SHORTLIST = 40
 _CLOSE_ENOUGH = 0.3
-"""The least cosine at which a piece that shares no word with the question is a match."""
+"""The least cosine at which a passage that shares no word with the question is a match."""
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,18 @@ class Entry:
 @dataclass(frozen=True)
 class Hit:
     document: str
-    piece: Piece
+    passage: Passage
     score: float
 
     @property
     def place(self) -> tuple[str, int | None, int]:
-        """The same for one piece of one document, whatever its score."""
-        return self.document, self.piece.page, self.piece.start
+        """The same for one passage of one document, whatever its score."""
+        return self.document, self.passage.page, self.passage.start
 
 
 @dataclass(frozen=True)
 class Found:
-    """The best pieces first, and how rare each term of the query is."""
+    """The best passages first, and how rare each term of the query is."""
 
     hits: list[Hit]
     rarity: dict[str, float]
@@ -66,7 +66,7 @@ class _Scope:
 
     keys: dict[int, str] = field(default_factory=dict)
     names: dict[int, list[str]] = field(default_factory=dict)
-    pieces: dict[int, int] = field(default_factory=dict)
+    passages: dict[int, int] = field(default_factory=dict)
 
     @functools.cached_property
     def by_name(self) -> dict[str, set[int]]:
@@ -87,7 +87,7 @@ class Searcher:
         self._embedder: Embedder | None = None
         self._embedder_failed = False
         self._held: set[int] | None = None
-        """The pieces of the scope whose vectors the embedder holds, once it has been given them."""
+        """The passages in scope whose vectors the embedder holds, once it has been given any."""
 
     @property
     def has_embedder(self) -> bool:
@@ -111,7 +111,7 @@ class Searcher:
     def openings(
         self, entries: Sequence[Entry], wanted: Collection[str], count: int, tick: Tick
     ) -> Steps[list[Hit]]:
-        """The first pieces of the `wanted` documents: every first one, then every second one."""
+        """The first passages of the `wanted` documents: every first one, then every second one."""
 
         def fetch() -> Steps[list[Hit]]:
             yield from ()
@@ -120,7 +120,7 @@ class Searcher:
             )
             rows = self.index.openings(chosen, count)
             ids = [row[place] for place in range(count) for row in rows if place < len(row)]
-            hits = self._hits(self.index.pieces(ids), dict.fromkeys(ids, 0.0))
+            hits = self._hits(self.index.passages(ids), dict.fromkeys(ids, 0.0))
             return [hit for hit in hits if hit.document in wanted]
 
         return self._within(entries, tick, fetch)
@@ -184,10 +184,10 @@ class Searcher:
             self._scope = _Scope(keys, dict(names), dict(known[key] for key in keys.values()))
 
     def _search(self, query: Query, most: int, tick: Tick) -> Steps[Found]:
-        scope, total = self._scope, sum(self._scope.pieces.values())
+        scope, total = self._scope, sum(self._scope.passages.values())
         postings = {
-            term: [piece for piece in pieces if piece >> DOCUMENT_SHIFT in scope.pieces]
-            for term, pieces in self.index.holding(query.terms).items()
+            term: [passage for passage in passages if passage >> DOCUMENT_SHIFT in scope.passages]
+            for term, passages in self.index.holding(query.terms).items()
         }
         named = {term: scope.by_name.get(stem(term), set()) for term in query.terms}
         rarity = {
@@ -196,7 +196,7 @@ class Searcher:
         weights = {term: weight * rarity[term] for term, weight in query.terms.items()}
         # A file that is asked for by name need not hold any word of the question.
         called = {d for documents in named.values() if len(documents) <= 3 for d in documents}
-        extra = [piece for row in self.index.openings(sorted(called), 4) for piece in row]
+        extra = [passage for row in self.index.openings(sorted(called), 4) for passage in row]
         words = ranking.by_words(weights, postings, named, extra)
         shortlist = heapq.nlargest(most, words, key=words.__getitem__)
         cosines: dict[int, float] = {}
@@ -206,33 +206,33 @@ class Searcher:
             shortlist = [*shortlist, *(p for p in cosines if p in words), *close]
             if close:
                 words = ranking.by_words(weights, postings, named, [*extra, *close])
-        pieces = self.index.pieces(shortlist)
+        passages = self.index.passages(shortlist)
         unknown = min((cosines[p] for p in shortlist if p in cosines), default=0)
         scores = {
-            number: ranking.fuse(words[number], piece.text, cosines.get(number, unknown))
-            for number, piece in pieces.items()
+            number: ranking.fuse(words[number], passage.text, cosines.get(number, unknown))
+            for number, passage in passages.items()
         }
         best = heapq.nlargest(most, scores, key=scores.__getitem__)
-        return Found(list(self._hits(pieces, {p: scores[p] for p in best})), rarity)
+        return Found(list(self._hits(passages, {p: scores[p] for p in best})), rarity)
 
     def _compare(self, text: str, shortlist: list[int], tick: Tick) -> Steps[dict[int, float]]:
         embedder, held = self._ready(tick)
-        if sum(self._scope.pieces.values()) - len(held) <= MODEST_PIECES:
+        if sum(self._scope.passages.values()) - len(held) <= MODEST_PASSAGES:
             yield from self._fill(tick)
         else:
             self._embed([p for p in shortlist[:_EMBEDDED_ON_DEMAND] if p not in held], tick)
         return embedder.compare(text, shortlist, _SHORTLIST // 2, tick)
 
     def _fill(self, tick: Tick) -> Steps[None]:
-        if not self.by_meaning or not self._scope.pieces:
+        if not self.by_meaning or not self._scope.passages:
             return
-        held, total = self._ready(tick)[1], sum(self._scope.pieces.values())
+        held, total = self._ready(tick)[1], sum(self._scope.passages.values())
         began, before = time.monotonic(), len(held)
-        for document in self._scope.pieces:
+        for document in self._scope.passages:
             if len(held) == total:
                 break
             tick()
-            missing = [piece for piece in self.index.ids(document) if piece not in held]
+            missing = [passage for passage in self.index.ids(document) if passage not in held]
             for start in range(0, len(missing), _BATCH):
                 self._embed(missing[start : start + _BATCH], tick)
                 pace = (time.monotonic() - began) / max(1, len(held) - before)
@@ -242,12 +242,12 @@ class Searcher:
     def _embed(self, ids: list[int], tick: Tick) -> None:
         tick()
         if ids:
-            (embedder, held), pieces = self._ready(tick), self.index.pieces(ids)
-            vectors = embedder.embed([piece.text for piece in pieces.values()], tick)
-            rows = list(zip(pieces, vectors, strict=True))
+            (embedder, held), passages = self._ready(tick), self.index.passages(ids)
+            vectors = embedder.embed([passage.text for passage in passages.values()], tick)
+            rows = list(zip(passages, vectors, strict=True))
             self.index.add_vectors(rows)
             embedder.hold(rows)
-            held.update(pieces)
+            held.update(passages)
 
     def _ready(self, tick: Tick) -> tuple[Embedder, set[int]]:
         self.warm_up()
@@ -257,7 +257,7 @@ class Searcher:
             self.index.use_embedder(self._embedder.fingerprint(tick))
             self._embedder.forget()
             held: set[int] = set()
-            for rows in self.index.vectors(self._scope.pieces):
+            for rows in self.index.vectors(self._scope.passages):
                 tick()
                 self._embedder.hold(rows)
                 held.update(number for number, _ in rows)
@@ -269,8 +269,8 @@ class Searcher:
         if embedder:
             embedder.close()
 
-    def _hits(self, pieces: dict[int, Piece], scores: dict[int, float]) -> Iterator[Hit]:
+    def _hits(self, passages: dict[int, Passage], scores: dict[int, float]) -> Iterator[Hit]:
         for number, score in scores.items():
-            if number in pieces:  # another process may just have dropped its document
+            if number in passages:  # another process may just have dropped its document
                 for name in self._scope.names[number >> DOCUMENT_SHIFT]:
-                    yield Hit(name, pieces[number], score)
+                    yield Hit(name, passages[number], score)

@@ -1,10 +1,10 @@
-"""Decides which of the best pieces are worth their place beside a question."""
+"""Decides which of the best passages are worth their place beside a question."""
 
 from collections.abc import Collection, Sequence
 
 from earmark.search.searcher import Hit
 
-# Each piece costs prefill before the first word, and a small model is misled by near misses.
+# Each passage costs prefill before the first word, and a small model is misled by near misses.
 _MOST_CACHED, _MOST_SEARCHED = 3, 4
 _CACHED_SHARE, _SEARCHED_SHARE = 0.75, 0.7
 _LISTED_SHARE = 0.6
@@ -27,13 +27,13 @@ def best_few(hits: Sequence[Hit], searched: Collection[str]) -> list[Hit]:
 
 
 def one_from_each(hits: Sequence[Hit], openings: Sequence[Hit]) -> list[Hit]:
-    """For a question about everything: each document's best piece, and then the other matches."""
+    """For a question about everything: each document's best passage, and then the other matches."""
     close = [hit for hit in hits if hit.score >= _LISTED_SHARE * hits[0].score]
     firsts: dict[str, Hit] = {}
     for hit in (*close, *openings):
         firsts.setdefault(hit.document, hit)
     ordered = (*firsts.values(), *close, *openings)
-    return list({(hit.document, hit.piece): hit for hit in ordered}.values())
+    return list({(hit.document, hit.passage): hit for hit in ordered}.values())
 
 
 def leaves_some_out(hits: Sequence[Hit], chosen: Sequence[Hit]) -> bool:

@@ -1,11 +1,12 @@
-"""Cuts a document into the pieces that are searched, quoted to the model and cited."""
+"""Cuts a document into the passages that are searched, quoted to the model and cited."""
 
 import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from earmark.documents.document import Document, Page, Passage
+from earmark.documents.document import Document, Page
+from earmark.documents.document import Passage as Paragraph
 
 _SHORTEST, _LONGEST = 25, 420
 _END = re.compile(r"(?:[.!?][\"'”’)\]]*(?:\[[^\]\n]{1,20}\])*\s+|[。！？][」』”）]*\s*)(?![a-z])")
@@ -19,32 +20,32 @@ _PAUSES = [
 
 
 @dataclass(frozen=True)
-class Piece:
+class Passage:
     """A sentence or a row: `page.text[start : start + len(text)]`.
 
-    `passage` counts the document's passages, from 0.
+    `paragraph` counts the document's paragraphs, from 0.
     """
 
-    passage: int
+    paragraph: int
     page: int | None
     section: str | None
     start: int
     text: str
 
 
-def cut(document: Document) -> Iterator[Piece]:
-    for page, passages in numbered_passages(document):
-        for number, passage in passages.items():
-            for start, end in sentences(page.text, passage.start, passage.end):
-                yield Piece(number, page.number, passage.section, start, page.text[start:end])
+def cut(document: Document) -> Iterator[Passage]:
+    for page, paragraphs in numbered_paragraphs(document):
+        for number, paragraph in paragraphs.items():
+            for start, end in sentences(page.text, paragraph.start, paragraph.end):
+                yield Passage(number, page.number, paragraph.section, start, page.text[start:end])
 
 
-def numbered_passages(document: Document) -> Iterator[tuple[Page, dict[int, Passage]]]:
-    """Each page with its passages, by the numbers that their pieces have."""
+def numbered_paragraphs(document: Document) -> Iterator[tuple[Page, dict[int, Paragraph]]]:
+    """Each page with its paragraphs, by the numbers that their passages have."""
     numbers = itertools.count()
     for page in document.pages:
-        passages = page.passages or (Passage(0, len(page.text)),)
-        yield page, {next(numbers): passage for passage in passages}
+        paragraphs = page.passages or (Paragraph(0, len(page.text)),)
+        yield page, {next(numbers): paragraph for paragraph in paragraphs}
 
 
 def sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
