@@ -61,7 +61,7 @@ def _reviews(host: ModelHost | None = None) -> Iterator[Reviews]:
 
 
 def _review(args: argparse.Namespace, terminal: Terminal) -> None:
-    paths, questions = Paths.locate(), _questions(args.questions)
+    paths, questions = Paths.locate(), _questions(args.questions, terminal)
     check_destination(args.out, [args.questions, *args.doc])
     host = ModelHost(paths, model_settings(args, paths))
     batch = read_files(args.doc, terminal)
@@ -99,14 +99,16 @@ def _terms(host: ModelHost) -> list[object]:
     return [model and model.fingerprint, s.context, s.grounding, s.system_prompt, *sampling]
 
 
-def _questions(file: Path) -> list[str]:
+def _questions(file: Path, terminal: Terminal) -> list[str]:
     try:
-        text = decode(file.read_bytes()).text
+        decoded = decode(file.read_bytes())
     except OSError as error:
         raise EarmarkError(f"Cannot read the questions in {file}: {error.strerror}.") from error
     except EarmarkError as error:
         raise EarmarkError(f"The questions in {file} must be plain text, one a line.") from error
-    if questions := [line.strip() for line in text.splitlines() if line.strip()]:
+    for warning in decoded.warnings:
+        terminal.notice(f"{file.name}: {warning}")
+    if questions := [line.strip() for line in decoded.text.splitlines() if line.strip()]:
         return questions
     raise EarmarkError(f"There are no questions in {file}. Put one on each line.")
 
