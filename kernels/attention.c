@@ -103,13 +103,13 @@ static void attend_chunk(const Attention *a, Queries q, int64_t chunk, Partial *
       .blocks = 1,
       .block = size,
       .sums_row = CHUNK,
-      .ahead_bytes = PANEL * GROUP,
+      .ahead_bytes = PANEL * STEP,
   };
   for (int position = 0; position < span; position += PANEL) {
     scoring.columns = keys + position * size;
     scoring.scales = key_scales + position;
     scoring.sums = scores[0] + position;
-    scoring.ahead = address_after(values, position * size);
+    scoring.ahead = ahead_in((uintptr_t)values, span * size, position * size);
     for (int line = 0; line < PANEL * 4; line += 64) {
       prefetch(address_after(value_scales + position, line));
       prefetch(address_after(key_scales + position, CHUNK * 4 + line));
@@ -137,12 +137,12 @@ static void attend_chunk(const Attention *a, Queries q, int64_t chunk, Partial *
       .blocks = 1,
       .block = span,
       .sums_row = sizeof(Partial) / sizeof(float),
-      .ahead_bytes = PANEL * GROUP,
+      .ahead_bytes = PANEL * STEP,
   };
   for (int dimension = 0; span && dimension < size; dimension += PANEL) {
     summing.columns = values + dimension * GROUP;
     summing.sums = partials->values + dimension;
-    summing.ahead = address_after(keys, CHUNK * (size + dimension));
+    summing.ahead = ahead_in(address_after(keys, CHUNK * size), CHUNK * size, CHUNK * dimension);
     a->path->multiply(&summing);
   }
 }

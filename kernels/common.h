@@ -13,7 +13,9 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+#ifndef UNROLL  // The sanitisers' build leaves it empty, and compiles much sooner.
 #define UNROLL _Pragma("clang loop unroll(full)")
+#endif
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 #define copy_bytes __builtin_memcpy
@@ -28,5 +30,5 @@ INLINE int64_t round_up(int64_t count, int64_t size) { return divide_up(count, s
 // An address to prefetch. It may lie outside the buffer, which C forbids for a pointer.
 INLINE uintptr_t address_after(const void *base, int64_t bytes) { return (uintptr_t)base + bytes; }
 
-// Asks for a cache line to be brought into the second-level cache. This never faults.
-INLINE void prefetch(uintptr_t address) { __builtin_prefetch((const void *)address, 0, 2); }
+// Asks for a cache line to be brought into the cache. This never faults.
+INLINE void prefetch(uintptr_t address) { __builtin_prefetch((const void *)address, 0, 3); }

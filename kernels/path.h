@@ -25,6 +25,25 @@ typedef struct {
   int32_t offsets[DEPTH / STEP];
 } Piece;
 
+// Memory that will be needed soon. One core draws far more from several places at once than from
+// one, so a region is cut into STREAMS equal parts, which are fetched side by side.
+enum { STREAMS = 8 };
+typedef struct {
+  uintptr_t address;  // In the first part.
+  int64_t part_bytes;
+} Ahead;
+
+// The place in a region of `bytes` at which `done` of them have been fetched.
+INLINE Ahead ahead_in(uintptr_t region, uint64_t bytes, uint64_t done) {
+  return (Ahead){region + done / STREAMS, bytes / STREAMS};
+}
+
+// Fetches `bytes` more, which is at most a cache line from each part.
+INLINE void fetch_ahead(Ahead *ahead, unsigned bytes) {
+  UNROLL for (int i = 0; i < STREAMS; i++) prefetch(ahead->address + i * ahead->part_bytes);
+  ahead->address += bytes / STREAMS;
+}
+
 typedef struct {
   const Piece *rows;
   int row_count;
@@ -35,10 +54,8 @@ typedef struct {
   float *sums;       // [row][PANEL]
   int64_t sums_row;  // From one row of `sums` to the next, in floats.
   bool adds;         // Whether the result is added to `sums`, or replaces them.
-  // Memory that will be needed soon. With each group, `ahead_bytes` of it (at most 128) are
-  // fetched.
-  uintptr_t ahead;
-  int ahead_bytes;
+  Ahead ahead;
+  int ahead_bytes;  // How much is fetched for each STEP of depth.
 } Tile;
 
 // How the rows of a product are prepared.
@@ -74,7 +91,7 @@ typedef struct {
   // word becomes two: its low nibbles and then its high ones. It fetches half as many bytes as it
   // reads, from `ahead` on.
   void (*transpose)(const uint8_t *from, int64_t row_bytes, int words, bool nibbles, void *to,
-                    uintptr_t ahead);
+                    Ahead ahead);
   void (*multiply)(const Tile *tile);
 
   // Quantises a row into pieces that are `step` apart, and returns its scale.

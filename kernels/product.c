@@ -50,7 +50,7 @@ static void encode_rows(void *job, size_t task) {
 
 // Transposes `bytes` from `offset` on, in each of a panel's rows of a table of codes or scales.
 static void load_panel(const Product *p, const void *table, int64_t row_bytes, int64_t first_output,
-                       int64_t offset, int bytes, bool nibbles, void *panel, uintptr_t ahead) {
+                       int64_t offset, int bytes, bool nibbles, void *panel, Ahead ahead) {
   const uint8_t *from = (const uint8_t *)table + first_output * row_bytes + offset;
   int64_t left = (p->outputs - first_output) * row_bytes - offset;
   if ((PANEL - 1) * row_bytes + round_up(bytes, 4 * TRANSPOSED_WORDS) <= left) {
@@ -73,15 +73,15 @@ static void advance_strip(const Product *p, Strip *strip, int64_t start, int64_t
   int depth = smaller(DEPTH, p->format.width - start), halve = p->format.nibbles;
   int block_shift = __builtin_ctz(p->format.block);
   int64_t first_block = start >> block_shift;
-  // A thread usually takes the next task too. That one's weights are fetched meanwhile, in the
-  // order of their addresses, which memory serves faster than the order in which they are used.
+  // A thread usually takes the next task too, so that one's weights are fetched meanwhile: half
+  // while transposing and half while multiplying.
   int64_t next_output = strip->first_output + p->panels_in_task * PANEL;
 
   if (first_block % SCALE_RUN == 0) {
     int bytes = smaller(SCALE_RUN, p->blocks - first_block) * sizeof(float);
-    uintptr_t ahead =
-        address_after(matrix->scales, (next_output * p->blocks + first_block * PANEL) * 4);
-    for (int i = PANEL * bytes / 2; i < PANEL * bytes; i += 64) prefetch(ahead + i);
+    uintptr_t next = address_after(matrix->scales, next_output * p->blocks * 4);
+    Ahead ahead = ahead_in(next, PANEL * p->blocks * 4, PANEL * first_block * 4);
+    for (int i = 0; i < PANEL * bytes / 2; i += STREAMS * 64) fetch_ahead(&ahead, STREAMS * 64);
     load_panel(p, matrix->scales, p->blocks * 4, strip->first_output, first_block * 4, bytes, false,
                strip->scales, ahead);
   }
@@ -89,7 +89,8 @@ static void advance_strip(const Product *p, Strip *strip, int64_t start, int64_t
   _Alignas(64) uint8_t panel[DEPTH * PANEL];
   int64_t offset = start >> halve;
   int bytes = depth >> halve;
-  uintptr_t ahead = address_after(matrix->codes, next_output * p->code_bytes + offset * PANEL);
+  uintptr_t next = address_after(matrix->codes, next_output * p->code_bytes);
+  Ahead ahead = ahead_in(next, PANEL * p->code_bytes, PANEL * offset);
   load_panel(p, matrix->codes, p->code_bytes, strip->first_output, offset, bytes, p->format.nibbles,
              panel, ahead);
   p->path->multiply(&(Tile){
@@ -103,8 +104,8 @@ static void advance_strip(const Product *p, Strip *strip, int64_t start, int64_t
       .sums = strip->sums[0],
       .sums_row = PANEL,
       .adds = start > 0,
-      .ahead = ahead + PANEL * bytes / 2,
-      .ahead_bytes = (PANEL * GROUP / 2) >> halve,
+      .ahead = ahead_in(next, PANEL * p->code_bytes, PANEL * offset + PANEL * bytes / 2),
+      .ahead_bytes = (PANEL * STEP / 2) >> halve,
   });
 }
 

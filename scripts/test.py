@@ -24,8 +24,12 @@ TOOLS = {
     "xdotool": "xdotool",
     "openbox": "openbox",
     "desktop-file-validate": "desktop-file-utils",
+    "gcc": "gcc",
+    "qemu-aarch64": "qemu-user",
 }
-"""For the tests of privacy, and of the built app."""
+"""For the tests of privacy, of the built app, and of the kernels."""
+ARM_LOADER = Path("/usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1")
+"""Lets qemu run the kernels' Arm path on x86-64."""
 
 
 def _plugins() -> list[str]:
@@ -39,5 +43,7 @@ if __name__ == "__main__":
     ensure_tools(TOOLS, may_ask=sys.stdin.isatty())
     if sys.platform == "linux" and not SOFTWARE_ADAPTER.exists():
         install_debian_packages(["libvulkan1", "chromium-common"], may_ask=sys.stdin.isatty())
+    if sys.platform == "linux" and platform.machine() == "x86_64" and not ARM_LOADER.exists():
+        install_debian_packages(["libc6-arm64-cross"], may_ask=sys.stdin.isatty())
     os.chdir(ROOT)
     hand_over("-m", "pytest", *sys.argv[1:])

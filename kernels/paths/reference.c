@@ -21,7 +21,7 @@ static Floats fused(Floats a, Floats b, Floats c) {
 INLINE Shorts arrange(Shorts codes) { return codes; }
 
 static void transpose(const uint8_t *from, int64_t row_bytes, int words, bool nibbles, void *to,
-                      uintptr_t ahead) {
+                      Ahead ahead) {
   uint8_t (*panel)[PANEL][GROUP] = to;
   for (int column = 0; column < PANEL; column++) {
     for (int word = 0; word < words; word++) {

@@ -15,13 +15,14 @@ typedef int32_t Signed __attribute__((ext_vector_type(LANES)));
 INLINE Floats fused(Floats a, Floats b, Floats c) { return __builtin_elementwise_fma(a, b, c); }
 
 INLINE void transpose_as(const uint8_t *from, int64_t row_bytes, int words, bool nibbles, Words *to,
-                         uintptr_t ahead) {
-  enum { ACROSS = PANEL / LANES };
+                         Ahead ahead) {
+  enum { ACROSS = PANEL / LANES, FETCHED = STREAMS * 64 };
+  unsigned read = 0;
   for (int part = 0; part < ACROSS; part++) {
     const uint8_t *rows = from + part * LANES * row_bytes;
     for (int word = 0; word < words; word += WORDS_AT_ONCE) {
-      UNROLL for (int i = 0; i < LANES * WORDS_AT_ONCE * 2; i += 64) prefetch(ahead + i);
-      ahead += LANES * WORDS_AT_ONCE * 2;
+      if (read % (2 * FETCHED) == 0) fetch_ahead(&ahead, FETCHED);
+      read += WORDS_AT_ONCE * sizeof(Words);
       Words turned[WORDS_AT_ONCE];
       load_transposed(rows + word * 4, row_bytes, turned);
       UNROLL for (int i = 0; i < WORDS_AT_ONCE; i++) {
@@ -37,7 +38,7 @@ INLINE void transpose_as(const uint8_t *from, int64_t row_bytes, int words, bool
 }
 
 static void transpose(const uint8_t *from, int64_t row_bytes, int words, bool nibbles, void *to,
-                      uintptr_t ahead) {
+                      Ahead ahead) {
   if (nibbles) {
     transpose_as(from, row_bytes, words, true, to, ahead);
   } else {
@@ -45,10 +46,21 @@ static void transpose(const uint8_t *from, int64_t row_bytes, int words, bool ni
   }
 }
 
+// Adds one group of each row, times that of each column, to the sums.
+INLINE void add_groups(Sums sums[][PANEL / LANES], const int16_t *codes, const int count,
+                       const Words *columns, const int registers) {
+  Columns loaded[PANEL / LANES];
+  UNROLL for (int c = 0; c < registers; c++) loaded[c] = load_columns(columns + c);
+  UNROLL for (int r = 0; r < count; r++) {
+    const uint32_t *group = (const uint32_t *)((const char *)codes + r * sizeof(Piece));
+    UNROLL for (int c = 0; c < registers; c++) add_group(&sums[r][c], loaded[c], group);
+  }
+}
+
 // Multiplies `count` rows by `registers` registers of columns. Both are constants wherever this is
 // inlined, so that the loops over them unroll and the sums stay in registers.
 INLINE void multiply_part(const Tile *tile, int first_row, const int count, int first_column,
-                          const int registers, uintptr_t ahead, int ahead_bytes) {
+                          const int registers) {
   const Piece *rows = tile->rows + first_row;
   const uint8_t *columns = tile->columns + first_column * GROUP;
   const float *scales = tile->scales + first_column;
@@ -57,6 +69,8 @@ INLINE void multiply_part(const Tile *tile, int first_row, const int count, int 
   const int blocks = tile->blocks, block_size = tile->block;
   const int16_t *codes = rows->codes;
   bool adds = tile->adds;
+  Ahead ahead = tile->ahead;
+  const unsigned ahead_bytes = first_row || first_column ? 0 : tile->ahead_bytes;
 
   for (int block = 0; block < blocks; block++, scales += PANEL, adds = true) {
     Sums sums[TILE_ROWS][PANEL / LANES];
@@ -65,18 +79,10 @@ INLINE void multiply_part(const Tile *tile, int first_row, const int count, int 
     }
     const int16_t *end = codes + block_size;
     do {
-      prefetch(ahead);
-      prefetch(ahead + (ahead_bytes >> 1));
-      ahead += ahead_bytes;
-      Columns loaded[PANEL / LANES];
-      UNROLL for (int c = 0; c < registers; c++) loaded[c] =
-          load_columns((const Words *)columns + c);
-      UNROLL for (int r = 0; r < count; r++) {
-        const uint32_t *group = (const uint32_t *)((const char *)codes + r * sizeof(Piece));
-        UNROLL for (int c = 0; c < registers; c++) add_group(&sums[r][c], loaded[c], group);
+      if (ahead_bytes) fetch_ahead(&ahead, ahead_bytes);
+      UNROLL for (int i = 0; i < STEP / GROUP; i++, columns += group_bytes, codes += GROUP) {
+        add_groups(sums, codes, count, (const Words *)columns, registers);
       }
-      columns += group_bytes;
-      codes += GROUP;
     } while (codes < end);
 
     float *row = out;
@@ -94,10 +100,7 @@ INLINE void multiply_rows(const Tile *tile, int first_row, const int count) {
   // A lone row has registers to spare, and needs more sums under way to keep the processor busy.
   const int registers = count == 1 && 4 * LANES <= PANEL ? 4 : TILE_REGISTERS;
   for (int column = 0; column < PANEL; column += registers * LANES) {
-    // The first rows do the fetching, shared among their passes.
-    int bytes = first_row ? 0 : tile->ahead_bytes * registers * LANES / PANEL;
-    int done = column / (registers * LANES) * bytes * (tile->blocks * tile->block / GROUP);
-    multiply_part(tile, first_row, count, column, registers, tile->ahead + done, bytes);
+    multiply_part(tile, first_row, count, column, registers);
   }
 }
 

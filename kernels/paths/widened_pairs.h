@@ -26,6 +26,7 @@ INLINE Sums begin_sums(uint32_t offset) { return offset; }
 
 INLINE void add_group(Sums *sums, Columns columns, const uint32_t *group) {
   *sums += multiply_pairs(columns.even, group[0]) + multiply_pairs(columns.odd, group[1]);
+  __asm__("" : "+v"(*sums));  // Or the compiler reorders the additions, and runs out of registers.
 }
 
 INLINE Words end_sums(Sums sums) { return sums; }

@@ -28,6 +28,11 @@ def test_it_installs_a_model_and_answers_from_a_pdf(answer):
     assert answer["device"] == "cpu"
 
 
+def test_it_runs_on_the_kernels(with_model):
+    kernels = with_model.json("doctor")["kernels"]
+    assert kernels["used"], kernels["reason"]
+
+
 def test_another_launch_restores_the_saved_cache(with_model):
     app = with_model
     fixtures.write_pdf(app.folder / "long.pdf", [f"Clause {n}. {LEASE}" for n in range(20)])
