@@ -85,12 +85,14 @@ INLINE void multiply_part(const Tile *tile, int first_row, const int count, int 
       }
     } while (codes < end);
 
+    Reals scale[PANEL / LANES];
+    UNROLL for (int c = 0; c < registers; c++) scale[c] = ((const Reals *)scales)[c];
     float *row = out;
     UNROLL for (int r = 0; r < count; r++, row += sums_row) {
       UNROLL for (int c = 0; c < registers; c++) {
         Reals sum = __builtin_convertvector(AS(Signed, end_sums(sums[r][c])), Reals);
-        Reals scale = ((const Reals *)scales)[c], *to = (Reals *)row + c;
-        *to = adds ? __builtin_elementwise_fma(sum, scale, *to) : sum * scale;
+        Reals *to = (Reals *)row + c;
+        *to = adds ? __builtin_elementwise_fma(sum, scale[c], *to) : sum * scale[c];
       }
     }
   }
