@@ -18,7 +18,8 @@ typedef struct {
   const float *qkv;
   float *y;
   Cache keys, values;
-  HeadFormat query_format, key_format;  // With the rotary tables' rows for position 0.
+  HeadFormat query_format, key_format;         // With the rotary tables' rows for position 0.
+  float query_gains[DEPTH], key_gains[DEPTH];  // Once they are balanced.
   float score_scale;
   int64_t tokens, past, heads, group;
 
@@ -196,6 +197,25 @@ static void attend_band(void *job, size_t task) {
   }
 }
 
+// A key's dimensions share one scale, so a few huge gains would leave the others no precision.
+// This moves gain from the keys to the queries, or back, until the two are level. The scores stay
+// the same, as long as dimensions that rotate together are moved alike.
+static void balance_gains(Attention *a) {
+  const float *query = a->query_format.gains, *key = a->key_format.gains;
+  const float least = 1e-8f;  // Gains may be zero.
+  int pairs = a->key_format.pairs;
+  for (int i = 0; i < a->keys.size; i++) {
+    int partner = i < pairs ? i + pairs : i < 2 * pairs ? i - pairs : i;
+    float key_square = key[i] * key[i] + key[partner] * key[partner] + least;
+    float query_square = query[i] * query[i] + query[partner] * query[partner] + least;
+    float moved = __builtin_sqrtf(__builtin_sqrtf(key_square / query_square));
+    a->query_gains[i] = query[i] * moved;
+    a->key_gains[i] = key[i] / moved;
+  }
+  a->query_format.gains = a->query_gains;
+  a->key_format.gains = a->key_gains;
+}
+
 // Works out the sizes from the inputs, and checks them.
 static bool measure(Call *call, Attention *a) {
   enum { QKV, PAST_KEYS, PAST_VALUES, LENGTH, COSINES, SINES, QUERY_GAINS, KEY_GAINS };
@@ -254,6 +274,7 @@ bool run_attention(Call *call) {
     return false;
   }
   if (a.tokens == 0) return true;
+  if (a.query_format.gains && a.key_format.gains) balance_gains(&a);
 
   a.query_count = a.tokens * a.group;
   a.bands = divide_up(a.query_count, BAND);

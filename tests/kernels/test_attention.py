@@ -73,6 +73,16 @@ def test_attention_is_within_the_error_of_an_int8_cache(options):
     assert relative_error(found, layer.expected()) < 0.025
 
 
+@pytest.mark.parametrize("rotates", [True, False])
+def test_a_huge_key_gain_does_not_drown_the_other_dimensions(rotates):
+    layer = Layer(norms=True, size=64, tokens=100, rotates=rotates)
+    query_gains, key_gains = layer.gains
+    query_gains[[5, 37]], key_gains[[5, 37]] = (0.01, 0), (100, -2)
+    query_gains[[6, 38]] = key_gains[[7, 39]] = 0
+    found = on_every_path(lambda: layer.attend(layer.new_cache(), 0, layer.tokens))
+    assert relative_error(found, layer.expected()) < 0.025
+
+
 @pytest.mark.parametrize("size", [16, 64])
 def test_slices_and_rejected_drafts_leave_the_same_bits(size):
     layer = Layer(size=size)
