@@ -5,8 +5,6 @@ import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 from tests.kernels.operators import normal, on_every_path, relative_error, rms_norm, run
 
-from earmark.library.convert.quantize import quantize, quantize_to_nibbles
-
 SHAPES = {  # rows, outputs, width, block
     "the narrowest": (1, 3, 16, 16),
     "outputs that end inside a panel": (5, 261, 80, 16),
@@ -18,9 +16,9 @@ SHAPES = {  # rows, outputs, width, block
 
 
 def matrix(random, outputs, width, block, bits=8):
-    """The converter's codes and scales, and the weights that they stand for."""
-    weights = normal(random, outputs, width) / np.float32(width**0.5)
-    codes, scales = (quantize if bits == 8 else quantize_to_nibbles)(weights, block)
+    """Codes and scales as MatMulNBits holds them, and the weights that they stand for."""
+    codes = random.integers(0, 256, (outputs, width // block, block * bits // 8), np.uint8)
+    scales = normal(random, outputs, width // block) / np.float32(width**0.5 * 2 ** (bits - 1))
     numbers = codes if bits == 8 else np.stack([codes & 15, codes >> 4], -1)
     centred = numbers.reshape(outputs, -1, block) - float(2 ** (bits - 1))
     return codes, scales, (centred * scales[..., None]).reshape(outputs, width)
