@@ -46,6 +46,7 @@ def measure(model: InstalledModel, args: argparse.Namespace) -> speed_report.Res
         "kernels": kernels.for_model(model.folder).used,
         "build": kernels.for_model(model.folder).identity,
         "compact": args.compact,
+        "length of test": [args.prefill, args.decode],
     }
     results = json.loads(args.out.read_bytes()) if args.out and args.out.exists() else conditions
     if changed := [key for key, value in conditions.items() if results.get(key) != value]:
@@ -91,6 +92,7 @@ def main() -> None:
     parser.add_argument("--depths", type=int, nargs="+", default=[16, 2048, 6144])
     parser.add_argument("--threads", type=int, default=processor.cores())
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--prefill", type=int, default=256, help="the tokens in a prefill test")
     parser.add_argument("--decode", type=int, default=32, help="the tokens in a decoding test")
     parser.add_argument("--turns", type=int, default=30)
     parser.add_argument("--peer-reads", action="store_true", help="llama.cpp reads to each depth")

@@ -16,14 +16,14 @@ import numpy as np
 import onnx_ir as ir
 import psutil
 from cache import contract
-from speed_peer import SETTINGS, SMALL_BATCH, Context, Peer, Setting
+from speed_peer import SETTINGS, Context, Peer, Setting
 
 from earmark.engine.messages import Generated, Generation, Launch, Piece, Sampling, TemplateText
 from earmark.engine.process import EngineProcess
 from earmark.engine.tokenizer import Tokenizer
 from earmark.library import model_files
 
-PREFILL_TOKENS, TURN_TOKENS = 256, 32
+TURN_TOKENS = 32
 _REPLY_TOKENS, _REWOUND_TOKENS, _IDLE_SECONDS = 48, 1000, 3
 _PASSAGE = (
     "The landlord may enter the premises on two days' written notice in order to inspect the roof, "
@@ -121,8 +121,8 @@ class Bench:
         story = Generation([*held, *self.plain.encode(_STORY)], 0, Sampling(max_tokens=args.decode))
 
         def prefill() -> float:
-            fresh = self._fresh(PREFILL_TOKENS)
-            return PREFILL_TOKENS / run(self.plain, Generation([*held, *fresh])).seconds
+            fresh = self._fresh(args.prefill)
+            return args.prefill / run(self.plain, Generation([*held, *fresh])).seconds
 
         ours: dict[str, Callable[[], float]] = {
             "prefill": prefill,
@@ -133,11 +133,11 @@ class Bench:
 
             @functools.cache
             def context(setting: Setting) -> Context:
-                made = Context(self._peer, setting, depth, PREFILL_TOKENS, read=args.peer_reads)
+                made = Context(self._peer, setting, depth, args.prefill, read=args.peer_reads)
                 return stack.enter_context(contextlib.closing(made))
 
             theirs: dict[str, Callable[[Setting], float]] = {
-                "prefill": lambda setting: context(setting).prefill(PREFILL_TOKENS),
+                "prefill": lambda setting: context(setting).prefill(args.prefill),
                 "decode": lambda setting: context(setting).decode(args.decode),
             }
             return {test: self._in_turns(test, ours[test], theirs[test]) for test in ours}
@@ -148,7 +148,7 @@ class Bench:
         """Each of llama.cpp's settings has one run, and the fastest takes turns with Earmark."""
         tried = {setting: [theirs(setting)] for setting in SETTINGS[test] if self._args.gguf}
         if tried and test == "prefill":
-            smaller = replace(max(tried, key=tried.__getitem__), batch=SMALL_BATCH)
+            smaller = replace(max(tried, key=tried.__getitem__), batch=self._args.prefill // 2)
             tried[smaller] = [theirs(smaller)]
         best, speeds = max(tried, key=tried.__getitem__, default=None), [ours()]
         for _ in range(self._args.runs - 1):

@@ -28,7 +28,6 @@ SETTINGS = {
     "decode": (*_USUAL, Setting(False, "f32"), Setting(True, "q8_0")),
 }
 """The ways to do attention that can be its fastest. A q8_0 cache prefills far more slowly."""
-SMALL_BATCH = 128
 
 
 class Peer:
