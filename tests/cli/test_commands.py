@@ -177,8 +177,8 @@ def test_models_are_listed_chosen_and_removed(earmark, tiny):
 
 
 def test_doctor_says_why_a_cache_cannot_be_saved(earmark, tiny):
-    record = json.loads((tiny.folder / "transfer.json").read_text())
-    (tiny.folder / "transfer.json").write_text(json.dumps(record | {"obstacle": "it is odd"}))
+    for record in (tiny.folder / "transfer.json", tiny.folder / "kernels.json"):
+        record.write_text(json.dumps(json.loads(record.read_text()) | {"obstacle": "it is odd"}))
     report = earmark.json("doctor")
     assert "cannot be saved, because it is odd" in report["models"][0]["reason"]
     assert [device["usable"] for device in report["devices"] if device["name"] == "cpu"] == [True]
