@@ -98,6 +98,17 @@ def test_an_older_x86_processor_gets_only_what_it_can_run(x86_host, reference, c
 
 
 @on_x86_linux
+def test_avx_vnni_gives_the_same_bits_with_a_stand_in_for_its_instruction(folder, reference):
+    sources = [source for source in builder.sources() if source.name != "avx2.c"]
+    stand_in, library = HOST.with_name("avx_vnni_stand_in.c"), folder / "stand-in.so"
+    flags = ["-shared", "-nostdlib", "-ffreestanding", "-DUNROLL=", "-O1"]
+    builder.compile_c(X86, [*flags, stand_in, *sources, "-o", library])
+    builder.compile_c(X86, [HOST, library, "-o", folder / "stand-in"])
+    results = hashes(tool("qemu-x86_64"), "-cpu", "Haswell", folder / "stand-in")
+    assert results == {"avx-vnni": reference, "reference": reference}
+
+
+@on_x86_linux
 @pytest.mark.parametrize(("cpu", "found"), [("neoverse-n1", ["neon-dot"]), ("cortex-a72", [])])
 def test_arm_gives_the_same_bits_as_x86(folder, built, reference, cpu, found):
     qemu = tool("qemu-aarch64")
