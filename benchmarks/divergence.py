@@ -72,7 +72,7 @@ def _save(path: Path, **arrays: Any) -> None:
 
 def measure(folder: Path, references: list[Path], threads: int | None) -> None:
     """The mean KL divergence from each reference, and how often the top token is the same."""
-    if not graph_names.is_current(folder):
+    if not graph_names.is_prepared(folder):
         prepare(folder)
     choice = kernels.for_model(folder)
     print(choice.reason)

@@ -102,7 +102,7 @@ def main() -> None:
         parser.error(f"there is no file at {args.gguf}")
     library = ModelLibrary(Paths.locate().models)
     model = library.find(args.model) or library.add(args.model)
-    if not graph_names.is_current(model.folder):
+    if not graph_names.is_prepared(model.folder):
         prepare(model.folder)
     if args.compact and kernels.for_model(model.folder).used:
         parser.error("the kernels have no other cache, so --compact needs EARMARK_KERNELS=off")

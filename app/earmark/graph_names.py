@@ -38,8 +38,13 @@ COMPACT = Form("compact.onnx", "compact.json")
 """Its cache is int8."""
 
 
-def is_current(folder: Path, form: Form = FULL) -> bool:
-    """Whether this release has already tried to prepare the model in `folder`."""
+def is_prepared(folder: Path) -> bool:
+    """Whether the model needs no preparing. The compact graph is made only when it is wanted."""
+    return is_current(folder, KERNELS) and is_current(folder, FULL)
+
+
+def is_current(folder: Path, form: Form) -> bool:
+    """Whether this release has already tried to write this graph of the model in `folder`."""
     record = _record(folder, form)
     tried = "obstacle" in record or (folder / form.graph).exists()
     return tried and record.get("version") == VERSION

@@ -20,9 +20,11 @@ from earmark.engine.messages import Generation, Launch, Prefill, Sampling, Templ
 from earmark.engine.spec import Spec
 from earmark.engine.tokenizer import Tokenizer
 from earmark.errors import EarmarkError
+from earmark.host.model import ModelHost
 from earmark.library.convert.checkpoint import convert
 from earmark.library.rewrite.prepare import prepare
 from earmark.paths import Paths
+from earmark.settings import Settings
 
 TOKENS = [n * 7 % 250 for n in range(300)]
 SHAPES = {
@@ -184,6 +186,14 @@ def test_a_model_from_an_earlier_release_gets_them_from_its_graph_alone(launch, 
         file.unlink()
     (launch.folder / graph_names.FULL.record).write_text('{"version": 2}')
     assert doctor(capsys)["kernels"]["used"] and read(launch)[0].kernels
+
+
+def test_a_lost_kernel_graph_is_made_again(launch):
+    (launch.folder / graph_names.KERNELS.graph).unlink()
+    host = ModelHost(Paths.locate(), Settings(threads=1))
+    loaded = host.load(bool).engine.loaded
+    host.unload()
+    assert loaded.kernels
 
 
 def test_where_windows_needs_a_copy_a_planted_library_is_not_loaded(launch, monkeypatch):

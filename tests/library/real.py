@@ -15,7 +15,7 @@ NAME = "smollm2-135m"
 @functools.cache
 def smollm2() -> InstalledModel:
     model = ModelLibrary(FOLDER).add(NAME)
-    if not graph_names.is_current(model.folder):  # it was installed by an earlier checkout
+    if not graph_names.is_prepared(model.folder):  # it was installed by an earlier checkout
         prepare(model.folder)
     return model
 

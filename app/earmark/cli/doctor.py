@@ -125,7 +125,7 @@ def _kernels(model: InstalledModel | None) -> kernels.Choice:
             return kernels.for_computer()
         if model.variant != "cpu":
             return kernels.unused(f"the model is built for {model.variant}")
-        if not graph_names.is_current(model.folder):  # an earlier release installed it
+        if not graph_names.is_prepared(model.folder):  # an earlier release installed it
             from earmark.library.rewrite.prepare import prepare  # slow to import
 
             prepare(model.folder)

@@ -166,7 +166,7 @@ class ModelHost:
         if not (build := cpu_build(builds)):
             raise EarmarkError(" ".join([*problems, lacks_cpu_variant(builds[0])]))
         notices = [" ".join([*problems, "The model runs on the CPU instead."])] if problems else []
-        if not graph_names.is_current(build.folder):
+        if not graph_names.is_prepared(build.folder):
             from earmark.library.rewrite.prepare import prepare  # slow to import, and rarely needed
 
             try:

@@ -28,7 +28,6 @@ _PER_POSITION = {"Add", "Cast", "Div", "Identity", "Mul", "Tanh"}
 
 def prepare(folder: Path) -> None:
     """Write each of the two graphs, or a record of why there is none."""
-    # The last record is the one that tells whether a model has been prepared.
     for form, write in (
         (graph_names.KERNELS, _write_kernel_graph),
         (graph_names.FULL, write_graph),
