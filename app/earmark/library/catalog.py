@@ -9,6 +9,8 @@ from typing import Any
 DEFAULT = "smollm3-3b"
 CONVERTED_SHARE = 0.55
 """A converted weight takes a byte and a share of a scale, against two or more in a checkpoint."""
+SPARE_BYTES = 100_000_000
+"""The disk space that an install also needs, for the rotary tables and the graphs."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Entry:
     @property
     def disk_bytes(self) -> int:
         """The most that an install holds: a checkpoint is deleted only once it is converted."""
-        return self.download_bytes + (0 if self.folder else self.installed_bytes)
+        return self.download_bytes + (0 if self.folder else self.installed_bytes) + SPARE_BYTES
 
 
 @functools.cache

@@ -16,7 +16,7 @@ import xxhash
 
 from earmark.errors import EarmarkError
 from earmark.library import model_files, readymade
-from earmark.library.catalog import CONVERTED_SHARE
+from earmark.library.catalog import CONVERTED_SHARE, SPARE_BYTES
 from earmark.library.convert.architecture import read_architecture
 from earmark.library.filenames import inside
 from earmark.library.job import Install
@@ -27,7 +27,6 @@ from earmark.library.template import check_template
 from earmark.progress import Progress, Report, format_bytes
 
 _CHUNK = 1 << 20
-_SPARE_BYTES = 100_000_000  # for the rotary tables and the graphs
 
 
 def install(job: Install, report: Report) -> None:
@@ -124,7 +123,7 @@ def _check_descriptions(
 
 
 def _check_space(job: Install, needed: int) -> None:
-    needed += _SPARE_BYTES
+    needed += SPARE_BYTES
     if (free := shutil.disk_usage(job.staging).free) < needed:
         raise EarmarkError(
             f"Installing {job.name} needs {format_bytes(needed)} of disk space, and only "

@@ -95,7 +95,7 @@ class ModelCard(QFrame):
             size, context = f"{format_bytes(installed.size_bytes)} on disk", installed.context
         elif entry:
             size, context = f"{format_bytes(entry.download_bytes)} download", entry.context
-            if entry.disk_bytes > entry.download_bytes:
+            if not entry.folder:
                 size += f" · {format_bytes(entry.disk_bytes)} of disk while it installs"
         else:
             return ""
