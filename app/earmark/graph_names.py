@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-VERSION = 3
+VERSION = 4
 """Raised whenever a prepared graph changes, so that installed models are prepared again."""
 
 FLAG = "kv_transfer"

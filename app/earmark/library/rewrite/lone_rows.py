@@ -1,7 +1,8 @@
-"""Rewrites a graph's 4-bit products, so that a lone token's are rounded as a prefill's are.
+"""Rewrites a graph's quantised products, so that a lone token's are rounded as a prefill's are.
 
 For a single row the runtime has a routine that adds in another order, and int8 activations magnify
-that last bit. Here a lone row is given twice. The 8-bit product needs no such help.
+that last bit. The 8-bit product with blocks of 128 takes it for the last of an odd number of rows
+too. So here the last of an odd number is given twice.
 """
 
 import onnx_ir as ir
@@ -15,18 +16,22 @@ def double_lone_rows(graph: ir.Graph, ids: ir.Value, vocabulary: int) -> None:
         node
         for node in graph
         if node.op_type == "MatMulNBits"
-        and node.attributes.get_int("bits", 4) == 4
+        and (
+            node.attributes.get_int("bits", 4) == 4 or node.attributes["block_size"].as_int() >= 128
+        )
         and node.attributes.get_int("N") != vocabulary
     ]
     if not products:
         return
     add = Nodes("rows")
     zero, one, count = add.integers(0), add.integers(1), add("Shape", ids, start=1)
-    shape = add("Concat", one, add("Max", count, add.integers(2)), one, axis=0)
+    even = add("Add", count, add("Mod", count, add.integers(2)))
+    places = add("Range", *(add("Squeeze", value) for value in (zero, even, one)))
+    places = add("Min", places, add("Sub", count, one))
     graph.insert_before(products[0], add.nodes)
     for index, node in enumerate(products):
         add = Nodes(f"rows/{index}")
-        rows = add("Expand", node.inputs[0], shape)
+        rows = add("Gather", node.inputs[0], places, axis=1)
         product = add("com.microsoft.MatMulNBits", rows, *node.inputs[1:], **node.attributes)
         kept = add("Slice", product, zero, count, one)
         ir.convenience.replace_nodes_and_values(
