@@ -77,14 +77,14 @@ def _instruction_set():
 
 
 @functools.cache
-def _plain(folder, compact, kernels):
+def _plain(folder, prepared, compact, kernels):
     used = _instruction_set() if kernels else None
-    return OnnxRuntime(folder, 1, prepared=compact or kernels, compact=compact, kernels=used)
+    return OnnxRuntime(folder, 1, prepared=prepared, compact=compact, kernels=used)
 
 
-def fresh_logits(folder, tokens, *, compact=False, kernels=False):
+def fresh_logits(folder, tokens, *, prepared=False, compact=False, kernels=False):
     """One pass on a new generator: through the original graph, unless another is asked for."""
-    runtime = _plain(folder, compact, kernels)
+    runtime = _plain(folder, prepared or compact or kernels, compact, kernels)
     runtime.start(len(tokens) + 1)
     runtime.append(tokens)
     return runtime.logits()

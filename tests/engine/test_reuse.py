@@ -205,7 +205,10 @@ def test_on_real_int8_weights_reuse_is_exact_to_the_bit(tmp_path, form):
     def reply(engine, tokens):
         runtime.seen.clear()
         events = list(engine.run(Generation(tokens, 0, Sampling(max_tokens=6)), lambda: False))
-        fresh = fresh_logits(model.folder, tokens, compact=compact, kernels=kernels)
+        # The original graph rounds the last of an odd number of tokens unlike the others, so it
+        # is the reference only for an even number.
+        odd = len(tokens) % 2 == 1
+        fresh = fresh_logits(model.folder, tokens, prepared=odd, compact=compact, kernels=kernels)
         assert np.array_equal(runtime.seen[0], fresh)
         spoken = [
             token for event in events if isinstance(event, Generated) for token in event.tokens

@@ -16,8 +16,8 @@ from earmark import graph_names
 from earmark.errors import EarmarkError
 from earmark.library.rewrite import transfer
 from earmark.library.rewrite.attention import Array, rewrite_attention
-from earmark.library.rewrite.lone_rows import double_lone_rows
 from earmark.library.rewrite.kernels import rewrite_for_kernels
+from earmark.library.rewrite.lone_rows import double_lone_rows
 from earmark.library.rewrite.nodes import Nodes, Unsuitable
 from earmark.paths import write_atomically
 
