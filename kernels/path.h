@@ -1,9 +1,9 @@
 // A path is the inner loops of the operators, compiled for one set of instructions.
 //
-// All multiplying is done by one routine, on a tile: rows of 16-bit codes times a panel of 32
-// columns of 8-bit codes. The columns are weights, keys or values. The sum over a block is an exact
-// integer, and blocks are added as floats in a fixed order. So a result cannot depend on how rows
-// are grouped, or on the path.
+// Multiplying is done on a tile: rows of 16-bit codes times a panel of 32 columns of 8-bit codes.
+// The columns are weights, keys or values. The sum over a block is an exact integer, and blocks are
+// added as floats in a fixed order. So a result cannot depend on how rows are grouped, or on the
+// path.
 #pragma once
 
 #include "common.h"
@@ -58,6 +58,17 @@ typedef struct {
   int ahead_bytes;  // How much is fetched for each STEP of depth.
 } Tile;
 
+// One row, times the weights of PANEL outputs as the model's file holds them.
+typedef struct {
+  const Piece *row;
+  const uint8_t *codes;
+  const float *scales;
+  int64_t blocks;  // Of one output.
+  int block;
+  bool nibbles;
+  float *sums;  // [PANEL]
+} LoneRow;
+
 // How the rows of a product are prepared.
 typedef struct {
   int64_t width;
@@ -93,6 +104,8 @@ typedef struct {
   void (*transpose)(const uint8_t *from, int64_t row_bytes, int words, bool nibbles, void *to,
                     Ahead ahead);
   void (*multiply)(const Tile *tile);
+  // Gives the same bits as those two, sooner. It returns false for a shape that it does not take.
+  bool (*multiply_row)(const LoneRow *job);
 
   // Quantises a row into pieces that are `step` apart, and returns its scale.
   float (*encode_row)(const float *row, const RowFormat *format, Piece *pieces, int64_t step);

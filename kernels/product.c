@@ -109,6 +109,21 @@ static void advance_strip(const Product *p, Strip *strip, int64_t start, int64_t
   });
 }
 
+// Does all of a strip at once, if there is one row and the path has a routine for its shape.
+static bool multiply_lone_row(const Product *p, Strip *strip) {
+  int64_t first = strip->first_output;
+  return p->rows == 1 && first + PANEL <= p->outputs &&
+         p->path->multiply_row(&(LoneRow){
+             .row = p->pieces,
+             .codes = strip->matrix->codes + first * p->code_bytes,
+             .scales = strip->matrix->scales + first * p->blocks,
+             .blocks = p->blocks,
+             .block = p->format.block,
+             .nibbles = p->format.nibbles,
+             .sums = strip->sums[0],
+         });
+}
+
 // Gives PANEL floats of an optional vector, from `start` on. Only `count` of them exist.
 static const float *whole_panel(const float *vector, int64_t start, int count, float *padded) {
   if (!vector) return NULL;
@@ -148,8 +163,10 @@ static void multiply_panels(void *job, size_t task) {
     strips[i].matrix = &p->matrices[i % p->matrix_count];
     strips[i].first_output = (first_panel + i / p->matrix_count) * PANEL;
   }
+  int done = 0;
+  while (done < count && multiply_lone_row(p, &strips[done])) done++;
   for (int64_t start = 0; start < p->format.width; start += DEPTH) {
-    for (int i = 0; i < count; i++) advance_strip(p, &strips[i], start, first_row, rows);
+    for (int i = done; i < count; i++) advance_strip(p, &strips[i], start, first_row, rows);
   }
   for (int i = 0; i < count; i += p->matrix_count) finish_panel(p, &strips[i], first_row, rows);
 }

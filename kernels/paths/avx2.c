@@ -9,12 +9,13 @@
 
 enum { TILE_ROWS = 4, TILE_REGISTERS = 2 };
 
-INLINE Words multiply_pairs(Words columns, uint32_t word) {
-  return AS(Words, _mm256_madd_epi16(AS(__m256i, columns), _mm256_set1_epi32(word)));
+INLINE Words multiply_pairs(Words columns, Words row) {
+  return AS(Words, _mm256_madd_epi16(AS(__m256i, columns), AS(__m256i, row)));
 }
 
 #include "widened_pairs.h"
 #include "tile.h"
+#include "lone_row.h"
 #include "floats.h"
 #pragma clang attribute pop
 

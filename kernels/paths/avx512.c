@@ -10,12 +10,13 @@
 
 enum { TILE_ROWS = 6, TILE_REGISTERS = 2 };
 
-INLINE Words multiply_pairs(Words columns, uint32_t word) {
-  return AS(Words, _mm512_madd_epi16(AS(__m512i, columns), _mm512_set1_epi32(word)));
+INLINE Words multiply_pairs(Words columns, Words row) {
+  return AS(Words, _mm512_madd_epi16(AS(__m512i, columns), AS(__m512i, row)));
 }
 
 #include "widened_pairs.h"
 #include "tile.h"
+#include "lone_row.h"
 #include "floats.h"
 #pragma clang attribute pop
 

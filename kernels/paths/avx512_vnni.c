@@ -10,13 +10,13 @@
 
 enum { TILE_ROWS = 6, TILE_REGISTERS = 2, COLUMN_SHIFT = 0 };
 
-INLINE Words dot(Words sums, Words columns, uint32_t word) {
-  return AS(Words,
-            _mm512_dpbusd_epi32(AS(__m512i, sums), AS(__m512i, columns), _mm512_set1_epi32(word)));
+INLINE Words dot(Words sums, Words columns, Words row) {
+  return AS(Words, _mm512_dpbusd_epi32(AS(__m512i, sums), AS(__m512i, columns), AS(__m512i, row)));
 }
 
 #include "split_bytes.h"
 #include "tile.h"
+#include "lone_row.h"
 #include "floats.h"
 #pragma clang attribute pop
 

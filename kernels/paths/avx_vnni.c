@@ -9,13 +9,14 @@
 
 enum { TILE_ROWS = 3, TILE_REGISTERS = 2, COLUMN_SHIFT = 0 };
 
-INLINE Words dot(Words sums, Words columns, uint32_t word) {
-  return AS(Words, _mm256_dpbusd_avx_epi32(AS(__m256i, sums), AS(__m256i, columns),
-                                           _mm256_set1_epi32(word)));
+INLINE Words dot(Words sums, Words columns, Words row) {
+  return AS(Words,
+            _mm256_dpbusd_avx_epi32(AS(__m256i, sums), AS(__m256i, columns), AS(__m256i, row)));
 }
 
 #include "split_bytes.h"
 #include "tile.h"
+#include "lone_row.h"
 #include "floats.h"
 #pragma clang attribute pop
 

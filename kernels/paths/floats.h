@@ -213,6 +213,6 @@ static void merge(Partial *whole, const Partial *part, int size, bool first) {
   }
 }
 
-#define PATH_NAMED(name)                                      \
-  {name,         transpose, multiply,     encode_row, finish, \
-   finish_gated, turn_head, encode_entry, weigh,      merge}
+#define PATH_NAMED(name)                                                    \
+  {name,         transpose, multiply,     multiply_row, encode_row, finish, \
+   finish_gated, turn_head, encode_entry, weigh,        merge}

@@ -24,13 +24,17 @@ INLINE void load_transposed(const uint8_t *from, int64_t row_bytes, Words *out) 
   out[3] = SHUFFLE(high01, high23, 2, 3, 6, 7);
 }
 
-INLINE Words dot(Words sums, Words columns, uint32_t word) {
-  int8x16_t row = AS(int8x16_t, vdupq_n_u32(word));
-  return AS(Words, vdotq_s32(AS(int32x4_t, sums), AS(int8x16_t, columns), row));
+INLINE Words dot(Words sums, Words columns, Words row) {
+  return AS(Words, vdotq_s32(AS(int32x4_t, sums), AS(int8x16_t, columns), AS(int8x16_t, row)));
+}
+
+INLINE Words add_lanes(Words a, Words b, Words c, Words d) {
+  return vpaddq_u32(vpaddq_u32(a, b), vpaddq_u32(c, d));
 }
 
 #include "split_bytes.h"
 #include "tile.h"
+#include "lone_row.h"
 #include "floats.h"
 #pragma clang attribute pop
 

@@ -1,5 +1,5 @@
 // Multiplying for processors that have a dot product of four bytes. A row's code is split into
-// 256 * high + low, and the two bytes are summed apart. The path defines `dot(sums, columns, word)`
+// 256 * high + low, and the two bytes are summed apart. The path defines `dot(sums, columns, row)`
 // and COLUMN_SHIFT.
 #pragma once
 
@@ -23,9 +23,9 @@ INLINE Columns load_columns(const Words *from) { return *from ^ COLUMN_SHIFT * 0
 
 INLINE Sums begin_sums(uint32_t offset) { return (Sums){(Words)offset, (Words)0}; }
 
-INLINE void add_group(Sums *sums, Columns columns, const uint32_t *group) {
-  sums->low = dot(sums->low, columns, group[0]);
-  sums->high = dot(sums->high, columns, group[1]);
+INLINE void add_group(Sums *sums, Columns columns, Words low, Words high) {
+  sums->low = dot(sums->low, columns, low);
+  sums->high = dot(sums->high, columns, high);
 }
 
 INLINE Words end_sums(Sums sums) { return sums.low + (sums.high << 8); }

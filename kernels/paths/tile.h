@@ -53,7 +53,9 @@ INLINE void add_groups(Sums sums[][PANEL / LANES], const int16_t *codes, const i
   UNROLL for (int c = 0; c < registers; c++) loaded[c] = load_columns(columns + c);
   UNROLL for (int r = 0; r < count; r++) {
     const uint32_t *group = (const uint32_t *)((const char *)codes + r * sizeof(Piece));
-    UNROLL for (int c = 0; c < registers; c++) add_group(&sums[r][c], loaded[c], group);
+    UNROLL for (int c = 0; c < registers; c++) {
+      add_group(&sums[r][c], loaded[c], (Words)group[0], (Words)group[1]);
+    }
   }
 }
 

@@ -1,5 +1,5 @@
 // Multiplying for x86 processors without VNNI. The columns' codes are widened to 16 bits and
-// multiplied in pairs. The path defines `multiply_pairs(columns, word)`.
+// multiplied in pairs. The path defines `multiply_pairs(columns, row)`.
 #pragma once
 
 #include "vectors.h"
@@ -24,8 +24,8 @@ INLINE Columns load_columns(const Words *from) {
 
 INLINE Sums begin_sums(uint32_t offset) { return offset; }
 
-INLINE void add_group(Sums *sums, Columns columns, const uint32_t *group) {
-  *sums += multiply_pairs(columns.even, group[0]) + multiply_pairs(columns.odd, group[1]);
+INLINE void add_group(Sums *sums, Columns columns, Words even, Words odd) {
+  *sums += multiply_pairs(columns.even, even) + multiply_pairs(columns.odd, odd);
   __asm__("" : "+v"(*sums));  // Or the compiler reorders the additions, and runs out of registers.
 }
 

@@ -23,3 +23,8 @@ INLINE void load_transposed(const uint8_t *from, int64_t row_bytes, Words *out) 
   out[2] = AS(Words, _mm256_unpacklo_epi64(high01, high23));
   out[3] = AS(Words, _mm256_unpackhi_epi64(high01, high23));
 }
+
+INLINE Words add_lanes(Words a, Words b, Words c, Words d) {
+  __m256i first = _mm256_hadd_epi32(AS(__m256i, a), AS(__m256i, b));
+  return AS(Words, _mm256_hadd_epi32(first, _mm256_hadd_epi32(AS(__m256i, c), AS(__m256i, d))));
+}

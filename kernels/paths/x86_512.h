@@ -30,3 +30,14 @@ INLINE void load_transposed(const uint8_t *from, int64_t row_bytes, Words *out) 
     out[i + 4] = AS(Words, SHUFFLE(fours[i], fours[i + 4], 2, 3, 10, 11, 6, 7, 14, 15));
   }
 }
+
+INLINE __m512i add_pairs(Words a, Words b) {
+  return _mm512_add_epi32(_mm512_unpacklo_epi32(AS(__m512i, a), AS(__m512i, b)),
+                          _mm512_unpackhi_epi32(AS(__m512i, a), AS(__m512i, b)));
+}
+
+INLINE Words add_lanes(Words a, Words b, Words c, Words d) {
+  __m512i first = add_pairs(a, b), second = add_pairs(c, d);
+  return AS(Words, _mm512_add_epi32(_mm512_unpacklo_epi64(first, second),
+                                    _mm512_unpackhi_epi64(first, second)));
+}

@@ -213,6 +213,8 @@ static void try_everything(void) {
     try_products(i % 14, outputs, blocks, 16 << i % 5, i / 5 % 2 ? 4 : 8);
     free_values();
   }
+  for (int block = 32; block <= 128; block *= 2) try_products(1, 64, 384 / block, block, 8);
+  try_products(1, 64, 12, 32, 4);    // These four are lone rows, which have their own routine.
   try_products(100, 70, 7, 256, 8);  // Several bands, and several panels in a task.
   free_values();
   const int layers[][5] = {{1, 1, 16, 520, 23},

@@ -12,6 +12,10 @@ SHAPES = {  # rows, outputs, width, block
     "more blocks than one run of scales": (2, 70, 1120, 32),
     "several bands of rows": (200, 33, 128, 128),
     "rows that serve several panels": (100, 170, 2048, 256),
+    "a lone row with blocks of 32": (1, 70, 640, 32),
+    "a lone row with blocks of 64": (1, 64, 576, 64),
+    "a lone row with blocks of 128": (1, 96, 384, 128),
+    "a lone row that ends inside a register": (1, 32, 96, 32),
 }
 
 
