@@ -122,7 +122,7 @@ class Bench:
 
         def prefill() -> float:
             fresh = self._fresh(args.prefill)
-            return args.prefill / run(self.plain, Generation([*held, *fresh])).seconds
+            return float(args.prefill / run(self.plain, Generation([*held, *fresh])).seconds)
 
         ours: dict[str, Callable[[], float]] = {
             "prefill": prefill,
