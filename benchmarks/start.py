@@ -24,7 +24,6 @@ from earmark.gui.widgets.theme import LIGHT
 from earmark.paths import Paths
 
 Look = Callable[[], bool]
-TARGET = 2
 WIDTH, HEIGHT = 1440, 900
 EMPTY = (
     "from PySide6.QtWidgets import QApplication, QMainWindow;"
@@ -92,7 +91,7 @@ def main() -> None:
                 taken = seconds_to_draw(command, *looks[: len(stages)])
                 for stage, seconds in zip(stages, taken, strict=True):
                     times[stage].append(seconds)
-    print(f"Medians of {args.rounds} interleaved rounds, after one to warm up. Target: {TARGET}×.")
+    print(f"Medians of {args.rounds} interleaved rounds, after one to warm up.")
     for name, (_, *taken) in times.items():
         ratios = [own / empty for own, empty in zip(taken, times["empty window"][1:], strict=True)]
         print(

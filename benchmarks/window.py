@@ -30,7 +30,6 @@ from earmark.storage.store import Store
 
 TURNS = 500
 PHASE_SECONDS = 22
-STALL_TARGET_MS, OPEN_TARGET_MS = 50, 1000
 ANSWER = (
     "The **rent** for year {n} is due monthly, as follows.\n\n"
     "- It is paid in advance.\n- Late payment bears interest.\n\n"
@@ -110,7 +109,6 @@ def measure(window: Window, long_chat: str, document: Path) -> None:
     report(f"a chat of {TURNS} turns opens", lambda: conversation.open(long_chat), filled)
     if reply:
         print(f"\n{reply.tokens.prompt:,} tokens read, {reply.tokens.generated:,} streamed.")
-    print(f"Targets: no stall over {STALL_TARGET_MS} ms; open in under {OPEN_TARGET_MS:,} ms.")
 
 
 def main() -> None:
