@@ -14,7 +14,8 @@ from tests.scripted import LocalEngine, install_tiny
 from earmark.chat.controller import Controller
 from earmark.documents.document import Batch, Document, Page, Passage
 from earmark.engine import drafting
-from earmark.engine.messages import Generated, Generation, Launch, Sampling
+from earmark.engine.messages import Generated, Generation, Launch, Prefill, Sampling, Weighed
+from earmark.engine.sampling import chances_of
 from earmark.host.model import ModelHost
 from earmark.library.rewrite.compact import prepare_compact
 from earmark.paths import Paths
@@ -145,6 +146,24 @@ def test_logits_match_a_fresh_prefill_after_any_chatting(seed):
     user = RandomUser(seed, saved_cache=False).act(CHATTING, 80)
     assert max(user.errors) < 1e-3
     assert user.totals["reused"] > user.totals["computed"]
+
+
+@pytest.mark.parametrize("length", [5, 300])
+def test_an_aside_is_weighed_and_leaves_the_cache_as_it_was(length):
+    runtime = Watched(exact_tiny())
+    engine = LocalEngine(runtime, Launch(exact_tiny(), "tiny"), growth=64)
+    chat, aside = list(b"The rent is due."), [ord("a") + n % 26 for n in range(length)]
+
+    def events(tokens, kind, **options):
+        job = Generation(tokens, sampling=Sampling(max_tokens=0, weigh=(65,)), **options)
+        return [event for event in engine.run(job, lambda: False) if isinstance(event, kind)]
+
+    events(chat, Prefill)
+    (weighed,) = events(chat + aside, Weighed, aside=True)
+    expected = chances_of([65], fresh_logits(exact_tiny(), chat + aside))
+    assert weighed.chances == pytest.approx(expected, rel=1e-3)
+    reading = events(chat + aside, Prefill)[-1]
+    assert (reading.reused, reading.computed) == (len(chat), length)
 
 
 @pytest.mark.parametrize("seed", range(6))

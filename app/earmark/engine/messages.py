@@ -84,6 +84,10 @@ class Sampling:
     top_k: int = 0
     seed: int | None = None
     max_tokens: int = 1024
+    grammar: str | None = None
+    """The reply keeps to this grammar, which is in llguidance's form of Lark."""
+    weigh: tuple[int, ...] = ()
+    """`Weighed` gives the chance that the reply begins with each. It then begins with another."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,8 @@ class Generation:
     turn_glue: str = ""
     spoken: int = 0
     """How many of the last `tokens` are the start of the reply, written by another engine."""
+    aside: bool = False
+    """Only weigh what would follow, and leave the cache as it was. That needs a rewind."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +129,13 @@ class Generated:
 
 
 @dataclass(frozen=True)
+class Weighed:
+    """The model's own probabilities, before any temperature or grammar."""
+
+    chances: dict[int, float]
+
+
+@dataclass(frozen=True)
 class BlocksHeld:
     """The saved blocks that hold this job's tokens, or soon will: name and end position."""
 
@@ -135,7 +148,7 @@ class Finished:
     notices: tuple[str, ...] = ()
 
 
-Event = Prefill | Generated | BlocksHeld | Finished
+Event = Prefill | Weighed | Generated | BlocksHeld | Finished
 Stop = Callable[[], bool]
 
 

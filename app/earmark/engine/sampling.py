@@ -3,6 +3,8 @@
 The runtime's sampler is fixed for a generator's life, so a new temperature would cost a prefill.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +15,18 @@ Floats = NDArray[np.float32]
 
 _NEGLIGIBLE = 30
 """A token whose chance is under e⁻³⁰ of the best one's is left out, to save sorting them all."""
+
+
+def chances_of(tokens: Sequence[int], logits: Floats) -> dict[int, float]:
+    weights = np.exp(logits - logits.max())
+    total = float(weights.sum())
+    return {token: float(weights[token]) / total for token in tokens}
+
+
+def without(tokens: Sequence[int], logits: Floats) -> Floats:
+    rest = logits.copy()
+    rest[list(tokens)] = -np.inf
+    return rest
 
 
 class Sampler:

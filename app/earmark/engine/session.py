@@ -6,10 +6,11 @@
 """
 
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Collection, Generator, Iterator, Sequence
 
 from earmark.engine.block_io import BlockIO
 from earmark.engine.drafting import Stepper
+from earmark.engine.grammar import Constraint, Grammars
 from earmark.engine.messages import (
     Event,
     Finish,
@@ -17,11 +18,12 @@ from earmark.engine.messages import (
     Generation,
     Prefill,
     Stop,
+    Weighed,
     common_prefix,
 )
 from earmark.engine.pace import Pace
 from earmark.engine.protocol import Entries, Runtime
-from earmark.engine.sampling import Sampler
+from earmark.engine.sampling import Sampler, chances_of, without
 from earmark.engine.spec import free_memory
 from earmark.engine.tokenizer import Tokenizer
 
@@ -45,6 +47,7 @@ class Session:
         self._tokens: list[int] = []
         self._capacity = 0
         self._pace = Pace()
+        self._grammars: Grammars | None = None
         self._due = 0
         """How many of the tokens belong to the last job, and so may be saved on its terms."""
 
@@ -52,6 +55,10 @@ class Session:
         tokens, block_io = list(job.tokens), self._block_io
         if not 0 < len(tokens) < self._context:
             raise ValueError(f"{len(tokens)} tokens do not fit a context of {self._context}")
+        if job.aside:
+            yield from self._weigh_aside(job, stop) if self._runtime.rewinds else ()
+            yield Finished("stop", ())
+            return
         self._due = 0
         if block_io:
             block_io.begin(job)
@@ -64,9 +71,8 @@ class Session:
             yield Prefill(len(tokens), 0, 0, 0)
             self._due = len(tokens)
         else:
-            yield from self._make_equal(
-                tokens, stop, job.sampling.max_tokens if job.sampling else 0
-            )
+            reply_tokens = max(1, job.sampling.max_tokens) if job.sampling else 0
+            yield from self._make_equal(tokens, stop, reply_tokens)
             if len(self._tokens) < len(tokens):
                 reason = "cancelled"
             elif job.sampling:
@@ -80,6 +86,22 @@ class Session:
         """Between jobs: save what the last one left unsaved."""
         if self._block_io:
             self._block_io.settle(self._tokens[: self._due], self._runtime.copy_out, stop)
+
+    def _weigh_aside(self, job: Generation, stop: Stop) -> Iterator[Weighed]:
+        assert job.sampling
+        tokens = list(job.tokens)
+        self._cut(kept := min(common_prefix(self._tokens, tokens), len(tokens) - 1))
+        self._make_room(len(tokens) + 1)
+        longest = self._runtime.spec.longest_slice(self._capacity)
+        try:
+            while (left := len(tokens) - len(self._tokens)) and not stop():
+                piece = tokens[-left:][: self._pace.slice(left, longest)]
+                self._runtime.append(piece)
+                self._tokens += piece
+            if not left:
+                yield Weighed(chances_of(job.sampling.weigh, self._runtime.logits()))
+        finally:
+            self._cut(min(kept, len(self._tokens)))
 
     def _run_afresh(self, job: Generation, stop: Stop) -> Generator[Event, None, Finish]:
         assert job.sampling
@@ -174,18 +196,29 @@ class Session:
         assert job.sampling
         sampler, speller = Sampler(job.sampling), self._tokenizer.speller()
         ends = self._runtime.spec.end_tokens | self._tokenizer.turn_tokens(job.turn_glue)
-        for token in job.tokens[len(job.tokens) - job.spoken :]:
+        spoken = job.tokens[len(job.tokens) - job.spoken :]
+        for token in spoken:
             speller.add(token)  # how a token is spelled can depend on the one before
         stepper = Stepper(self._runtime, self._tokens, self._context)
+        constraint = self._constraint(job.sampling.grammar, spoken, ends)
+        if weighed := () if spoken else job.sampling.weigh:
+            yield Weighed(chances_of(weighed, stepper.logits()))
         try:
             for count in range(job.sampling.max_tokens):
                 if stop():
                     return "cancelled"
-                token = sampler.pick(stepper.logits())
+                logits = stepper.logits()
+                if weighed and not count:
+                    logits = without(weighed, logits)
+                token = sampler.pick(constraint.restrict(logits) if constraint else logits)
                 if token in ends:
                     return "stop"
                 if words := speller.add(token):
                     yield words
+                if constraint:
+                    constraint.add(token)
+                    if constraint.is_complete:
+                        return "stop"
                 # One position always stays free, for `copy_out`.
                 if (room := self._capacity - len(self._tokens) - 2) >= 0:
                     stepper.step(token, min(room, job.sampling.max_tokens - count - 1))
@@ -201,6 +234,14 @@ class Session:
             return "length"
         finally:
             stepper.settle()
+
+    def _constraint(
+        self, grammar: str | None, spoken: Sequence[int], ends: Collection[int]
+    ) -> Constraint | None:
+        if grammar is None:
+            return None
+        self._grammars = self._grammars or Grammars(self._tokenizer.file, ends)
+        return self._grammars.begin(grammar, spoken)
 
 
 def capacity_for(tokens: int, context: int, growth: int = _GROWTH) -> int:

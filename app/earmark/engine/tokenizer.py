@@ -16,7 +16,8 @@ from earmark.engine.messages import Generated, Piece, ReplyTokens, TemplateText
 
 class Tokenizer:
     def __init__(self, folder: Path) -> None:
-        source = (folder / "tokenizer.json").read_bytes()
+        self.file = folder / "tokenizer.json"
+        source = self.file.read_bytes()
         self.fingerprint = hashlib.sha256(source).hexdigest()
         # The vocabulary is left as raw bytes: parsing a large one here would take a second.
         spec = msgspec.json.decode(source, type=dict[str, msgspec.Raw])
