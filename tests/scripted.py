@@ -17,13 +17,17 @@ from pathlib import Path
 import numpy as np
 from tests import tiny
 
+from earmark.answer.typed import MARKER
 from earmark.engine.block_io import BlockIO
 from earmark.engine.blocks import BlockStore
-from earmark.engine.messages import Loaded, TemplateText
+from earmark.engine.messages import Finished, Loaded, TemplateText, Weighed
 from earmark.engine.session import Session
 from earmark.engine.spec import Spec
 from earmark.engine.tokenizer import Tokenizer
 from earmark.library.installed import ModelLibrary
+
+DECLINING, DOUBTING = "The document does not say.", "Perhaps the landlord."
+"""Asked afterwards, the model is sure that the first gave no answer, and unsure of the second."""
 
 
 @functools.cache
@@ -49,6 +53,8 @@ class Script:
         self.delay = delay
         """Seconds that each call of the model takes."""
         self.rewinds = rewinds
+        self.insists = True
+        """False lets a grammar lead the reply away from the script."""
         self.prefilled = 0
         self.capacities = []
         self.prompts = []
@@ -88,9 +94,9 @@ class ScriptedRuntime:
         self._add([token])
 
     def logits(self, back=0):
-        assert self.tokens == self.plan[: len(self.tokens)]
+        assert self.tokens == self.plan[: len(self.tokens)] or not self.script.insists
         logits = np.full(tiny.END_THINK + 1, -1e9, np.float32)
-        logits[self.plan[len(self.tokens)]] = 0
+        logits[self.plan[min(len(self.tokens), len(self.plan) - 1)]] = 0
         return logits
 
     def rewind(self, length):
@@ -143,17 +149,25 @@ class LocalEngine:
 
 class ScriptedEngine(LocalEngine):
     def __init__(self, script, launch):
-        self.script = script
+        self.script, self.said = script, ""
         spec = dataclasses.replace(Spec.read(launch.folder), layers=1, heads=1, head_size=4)
         mode = launch.target.ability.mode if launch.target else "rewind"
         super().__init__(ScriptedRuntime(script, spec, mode), launch)
 
     def run(self, job, stop):
+        if job.aside:
+            declined = {DECLINING: 0.9, DOUBTING: 0.3}.get(self.said, 0)
+            yield Weighed(dict(zip(job.sampling.weigh, (declined, 1 - declined), strict=True)))
+            yield Finished("stop", ())
+            return
         if job.sampling:
             reply = self.script.replies.pop(0) if self.script.replies else "OK"
             if isinstance(reply, Exception):
                 self.alive = False
                 raise reply
+            self.said = reply
             self.script.prompts.append(list(job.tokens))
+            if reply.startswith("N") and reply != MARKER:  # here the two share a token
+                job = dataclasses.replace(job, sampling=dataclasses.replace(job.sampling, weigh=()))
             self.runtime.plan = [*job.tokens, *self.encode([TemplateText(reply)]), tiny.IM_END]
         yield from super().run(job, stop)

@@ -5,12 +5,13 @@ import contextlib
 import logging
 import os
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
+from earmark.answer.answer_type import AnswerType, answer_type
 from earmark.answer.events import Delta
-from earmark.answer.reply import Reply
+from earmark.answer.reply import Reply, Source
 from earmark.chat.controller import Controller
 from earmark.documents.named import read_named
 from earmark.errors import EarmarkError
@@ -133,8 +134,12 @@ class Chat:
         top_p: float | None = None,
         top_k: int | None = None,
         seed: int | None = None,
+        type: str | None = None,
+        choices: Sequence[str] = (),
     ) -> Reply:
-        *_, reply = self._run(question, temperature, max_tokens, top_p, top_k, seed)
+        """With a `type` (text, yes/no, date, number or choice), the reply has a `value`."""
+        wanted = answer_type(type, choices)
+        *_, reply = self._run(question, temperature, max_tokens, top_p, top_k, seed, wanted)
         assert isinstance(reply, Reply)
         return reply
 
@@ -154,6 +159,15 @@ class Chat:
             for event in events:
                 if isinstance(event, Delta) and event.text:
                     yield event.text
+
+    def search(self, question: str) -> list[Source]:
+        """The passages of the chat's documents that bear on a question, best first."""
+        if not question.strip():
+            raise EarmarkError("The question is empty.")
+        controller = self._idle()
+        attachments = controller.store.chat(self.id).attachments
+        documents = controller.store.document_sets.references(attachments)
+        return controller.pipeline.search(documents, question)
 
     def rewind(self, to: int) -> None:
         """Keep the first `to` turns as the current branch. The others stay stored."""
@@ -184,12 +198,15 @@ class Chat:
         top_p: float | None,
         top_k: int | None,
         seed: int | None,
+        wanted: AnswerType | None = None,
     ) -> Generator[object, None, None]:
         controller = self._idle()
         settings = controller.host.settings.overridden(
             temperature=temperature, max_tokens=max_tokens, top_p=top_p, top_k=top_k, seed=seed
         )
         seconds, self._reading_seconds = self._reading_seconds, 0
-        turn = controller.ask(self.id, question, settings=settings, reading_seconds=seconds)
+        turn = controller.ask(
+            self.id, question, settings=settings, reading_seconds=seconds, answer_type=wanted
+        )
         self._assistant._turn = turn
         return turn

@@ -12,9 +12,9 @@ from earmark.storage.store import Store
 class Desk:
     """One chat on the scripted runtime."""
 
-    def __init__(self, replies=(), *, template=None, rewinds=True, **settings):
+    def __init__(self, replies=(), *, name="tiny", template=None, rewinds=True, **settings):
         self.paths = Paths.locate()
-        install_tiny(self.paths, template=template)
+        install_tiny(self.paths, name, template=template)
         self.script = Script(replies, rewinds=rewinds)
         usual = {"system_prompt": "Be brief.", "grounding": "whole", "device": "cpu"}
         self.settings = Settings(**usual | settings)

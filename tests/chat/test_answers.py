@@ -5,7 +5,7 @@ from earmark.answer.events import ContextUse, Delta
 from earmark.answer.reply import describe_coverage
 from earmark.answer.retrieve import NOTHING_GIVEN
 from earmark.errors import EarmarkError
-from earmark.library import embedder
+from earmark.library.search_models import ENGLISH
 from earmark.progress import Notice
 from earmark.storage.store import Store
 
@@ -43,7 +43,7 @@ def test_auto_keeps_the_document_whole_and_quotes_the_best_passage_beside_the_qu
     desk = lease()
     reply = desk.ask("Who repairs the roof?")
     assert LEASE in desk.script.prompt
-    passage = f'<passage source="lease.txt">\n{ROOF}\n</passage>'
+    passage = f'<passage source="lease.txt">\n{LEASE}\n</passage>'
     assert last_question(desk) == f"{passage}\n\nQuestion: Who repairs the roof?"
     assert reads(reply.coverage) == {"lease.txt": "whole"}
 
@@ -54,8 +54,9 @@ def test_a_reply_may_begin_with_any_word_beside_passages(lease):
     assert ROOF in last_question(desk)
 
 
-def test_passages_gives_the_model_nothing_else(lease):
-    desk = lease(grounding="passages")
+def test_passages_gives_the_model_nothing_else(desk):
+    desk = desk(grounding="passages")
+    desk.attach("lease.txt", f"{RENT} " * 19 + f"{DOG} " * 30 + ROOF)
     reply = desk.ask("Who repairs the roof?")
     assert ROOF in desk.script.prompt and RENT not in desk.script.prompt
     assert reads(reply.coverage) == reads(desk.idle()[0].coverage) == {"lease.txt": "passages"}
@@ -63,7 +64,7 @@ def test_passages_gives_the_model_nothing_else(lease):
 
 def test_whole_does_no_search_before_the_first_word(lease):
     desk = lease("The landlord repairs it.", grounding="whole")
-    write_embedder(embedder.folder(desk.paths.models))
+    write_embedder(ENGLISH.folder(desk.paths.models))
     desk.idle()
     events = desk.controller.ask(desk.id, "Who repairs the roof?")
     next(event for event in events if isinstance(event, Delta))
@@ -115,6 +116,7 @@ def test_what_does_not_fit_is_searched_and_the_outlook_says_so(lease):
     assert "too long" in note and "page 2 (a scan)" in note
     assert desk.ask("Where is the fuse?").coverage == outlook.coverage
     assert "blue panel" in last_question(desk)
+    desk.store.rewind(desk.id, 0)
     assert desk.ask("Who repairs the roof?").coverage.documents[1].note == f"{note} {NOTHING_GIVEN}"
 
 
@@ -222,9 +224,10 @@ def test_without_the_search_model_the_user_is_told_once(lease):
 
 def test_with_it_a_first_question_is_searched_by_meaning(lease):
     desk = lease()
-    write_embedder(embedder.folder(desk.paths.models))
+    write_embedder(ENGLISH.folder(desk.paths.models))
     assert not [event for event in desk.idle(stop=lambda: True) if isinstance(event, Notice)]
-    assert desk.ask("Is a puppy allowed?").notices == []
+    (notice,) = desk.ask("Is a puppy allowed?").notices
+    assert "by words and, in English, meaning" in notice
     assert DOG in last_question(desk)
     desk.controller.close()
 

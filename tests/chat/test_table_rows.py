@@ -52,4 +52,5 @@ def test_headings_reach_over_a_page_break_and_its_furniture(shown):
     ids=["no headings", "another table's", "a row of words"],
 )
 def test_a_row_gets_no_headings_that_are_not_its_own(shown, page):
-    assert shown("Travel?", page) == quoted(1, TRAVEL)
+    text = shown("Travel?", page)
+    assert TRAVEL in text and text.count("\t") == TRAVEL.count("\t")

@@ -57,7 +57,7 @@ def test_the_search_model_is_added_from_a_folder_and_removed(earmark, tiny, job,
     ask = ("Price?", "--doc", tmp_path / "leases" / "north.txt", "--grounding", "passages")
     assert earmark("models", "add", write_embedder(tmp_path / "minilm")) == 0
     reply = earmark.ask(*ask)
-    assert reply["notices"] == [] and "No passage" not in earmark.err
+    assert "in English, meaning" in reply["notices"][0] and "No passage" not in earmark.err
     assert earmark("models", "remove", "all-minilm-l6-v2") == 0
     assert "by words alone" in earmark.ask(*ask)["notices"][0]
     assert "No passage" in earmark.err

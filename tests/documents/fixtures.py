@@ -16,9 +16,19 @@ from reportlab.lib.utils import ImageReader, simpleSplit
 from reportlab.pdfgen.canvas import Canvas
 from xlwt.CompoundDoc import XlsDoc
 
+from earmark.documents import formats
+from earmark.documents.document import Document
+from earmark.documents.source import RawFile
+
 WIDTH, HEIGHT = 612, 792
 _OFFICE = "http://schemas.openxmlformats.org"
 _LINKS = f"{_OFFICE}/officeDocument/2006/relationships"
+
+
+def read_here(path):
+    """The document, read in this process, which is quicker for a test that reads many."""
+    content = formats.read(RawFile(path.read_bytes(), path.suffix, None, lambda *_: None))
+    return Document(path.name, path, "", content.pages)
 
 
 def write_pdf(path, pages, password=None):

@@ -1,8 +1,10 @@
 import threading
 
 import pytest
+from PySide6.QtCore import QUrl
 from PySide6.QtWidgets import QLineEdit
 from tests.documents.fixtures import write_pdf
+from tests.scripted import install_tiny
 
 from earmark.gui.chat.chips import Chip
 from earmark.gui.state import importing
@@ -196,11 +198,40 @@ def test_a_figure_that_no_document_holds_is_marked(user, script, lease):
     turn = user.ask("What is the monthly rent?")
     (mark,) = turn.reply.extraSelections()
     assert "9,999" in mark.cursor.selectedText()
-    assert "Not found in the documents: 9,999" in user.words(turn)
+    assert "Not supported by the documents: 9,999" in user.words(turn)
+
+
+def test_a_claims_number_opens_its_passage(user, script, lease):
+    user.drop(lease)
+    script.replies = [RENT]
+    turn = user.ask("What is the monthly rent?")
+    assert turn.reply.toPlainText() == f"{RENT} [1]"
+    turn.reply.anchorClicked.emit(QUrl(turn.reply.document().find("[1]").charFormat().anchorHref()))
+    assert user.wait(lambda: user.named("Page of the document"))[0].canvas.boxes
+
+
+def test_a_reply_that_found_nothing_shows_the_nearest_passages(user, script, lease):
+    user.drop(lease)
+    user.wait(lambda: user.named("Type of answer"))[0].setCurrentText("Yes or no")
+    script.replies = ["NOT FOUND"]
+    words = user.words(user.ask("Is the rent reviewed?"))
+    assert "The nearest passages" in words and "Found in the document" not in words
+
+
+def test_the_type_of_answer_is_offered_with_documents(user, script, lease):
+    assert not user.named("Type of answer")
+    user.drop(lease)
+    user.wait(lambda: user.named("Type of answer"))[0].setCurrentText("Yes or no")
+    script.replies, script.insists = ["Yes"], False
+    assert user.ask("Is there a monthly rent?").turn.reply.value == "yes"
 
 
 @pytest.mark.parametrize("already_sent", [False, True])
-def test_a_long_first_read_offers_an_answer_from_passages(user, script, long_text, already_sent):
+def test_a_long_first_read_offers_an_answer_from_passages(
+    launch, paths, script, long_text, already_sent
+):
+    install_tiny(paths)
+    user = launch(grounding="whole")
     script.pause_reading()
     user.drop(long_text)
     assert user.sees("2 min left")

@@ -5,7 +5,7 @@ from tests import tiny
 from tests.scripted import install_tiny
 
 from earmark.gui.models import fit, models_page
-from earmark.library import catalog, embedder
+from earmark.library import catalog, search_models
 from earmark.library.installed import HubRefused, ModelLibrary
 from earmark.progress import Progress, format_bytes
 from earmark.settings import load_settings
@@ -127,14 +127,14 @@ def test_a_model_that_cannot_load_says_so_before_any_question(launch, paths):
 
 
 def test_the_search_model_can_be_added_and_a_failure_is_told(launch, monkeypatch):
-    def refuse(models, *, report):
+    def refuse(models, model, *, report):
         raise HubRefused("No search model today.")
 
-    monkeypatch.setattr(embedder, "add", refuse)
+    monkeypatch.setattr(search_models, "add", refuse)
     user = launch()
-    user.click("Install the search model")
+    user.click("Install the search models")
     assert user.sees("No search model today.")
-    assert user.named("Install the search model")
+    assert user.named("Install the search models")
 
 
 def test_a_damaged_model_is_shown_with_its_reason_and_can_be_removed(launch, paths):

@@ -12,7 +12,7 @@ from tests.library.folders import contents, edit_json
 from tests.library.hub import Hub
 
 from earmark.errors import Cancelled, EarmarkError
-from earmark.library import catalog, download, embedder
+from earmark.library import catalog, download, search_models
 from earmark.library.convert.checkpoint import convert
 from earmark.library.install import install
 from earmark.library.installed import HubRefused, ModelLibrary
@@ -58,7 +58,7 @@ def hub(checkpoint, point_at):
 
 @pytest.fixture
 def library(home, monkeypatch):
-    monkeypatch.setattr(embedder, "add_if_missing", lambda *_: ())  # it has tests of its own
+    monkeypatch.setattr(search_models, "add_if_possible", lambda *_: ())  # it has tests of its own
     return ModelLibrary(home / "models")
 
 

@@ -1,4 +1,4 @@
-"""Search models for tests: a hand-made one that knows a few synonyms, and the real one."""
+"""Search models for tests: one that knows a few synonyms, tiny ones, and the real ones."""
 
 import functools
 
@@ -7,7 +7,8 @@ import onnx_ir as ir
 from tests.library.real import FOLDER
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
-from earmark.library import embedder
+from earmark.library import search_models
+from earmark.library.search_models import ENGLISH
 
 SYNONYMS = [("dog", "puppy", "pets"), ("rent", "price"), ("roof", "ceiling")]
 
@@ -30,14 +31,43 @@ def write_embedder(folder, synonyms=SYNONYMS):
     graph = ir.Graph(
         inputs, [output], nodes=[node], initializers=[weights], opset_imports={"": 17}, name="g"
     )
-    (folder / embedder.GRAPH).parent.mkdir(parents=True, exist_ok=True)
-    ir.save(ir.Model(graph, ir_version=9), folder / embedder.GRAPH)
-    (folder / embedder.TOKENIZER).write_text(tokenizer.to_str(), encoding="utf-8")
+    (folder / ENGLISH.graph).parent.mkdir(parents=True, exist_ok=True)
+    ir.save(ir.Model(graph, ir_version=9), folder / ENGLISH.graph)
+    (folder / "tokenizer.json").write_text(tokenizer.to_str(), encoding="utf-8")
     return folder
+
+
+def write_checkpoint(folder, family="bert", scores_pairs=False):
+    """A tiny encoder with random weights, as transformers saves it. Gives the network."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(
+        family,
+        vocab_size=32,
+        hidden_size=128,
+        intermediate_size=256,
+        num_attention_heads=4,
+        num_hidden_layers=2,
+        max_position_embeddings=400,
+        type_vocab_size=2,
+        initializer_range=0.08,
+        num_labels=1,
+    )
+    kind = transformers.AutoModel
+    if scores_pairs:
+        kind = transformers.AutoModelForSequenceClassification
+    network = kind.from_config(config).eval()
+    network.save_pretrained(folder)
+    vocabulary = {"[UNK]": 3} | {word: n for n, word in enumerate(sum(SYNONYMS, ()), 4)}
+    tokenizer = Tokenizer(models.WordLevel(vocabulary, "[UNK]"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return network
 
 
 @functools.cache
 def real_models():
-    if not embedder.is_installed(FOLDER):
-        embedder.add(FOLDER)
+    search_models.add_missing(FOLDER)
     return FOLDER

@@ -1,38 +1,51 @@
 import shutil
 import sqlite3
+import tempfile
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.documents.fixtures import read_here
 from tests.search.meaning import real_models, write_embedder
 
 from earmark.documents.document import Document
 from earmark.documents.structure.pages import build_page
 from earmark.documents.text.plain import paragraphs
 from earmark.errors import Cancelled
-from earmark.library import embedder
+from earmark.library.search_models import ENGLISH
 from earmark.progress import Notice
 from earmark.search import searcher as searching
-from earmark.search.passages import cut
-from earmark.search.query import understand
+from earmark.search.clauses import LONGEST, cut
+from earmark.search.passages import sentences_between
+from earmark.search.query import query_for
 from earmark.search.searcher import Entry, Searcher
 from earmark.search.words import stem
 
-LEASE = """The tenant pays the rent on the first of each month.
 
-The landlord repairs the roof within ten days. The tenant repairs the windows.
+def numbered(*clauses):
+    return "\n\n".join(f"{number}. {clause}" for number, clause in enumerate(clauses, 1))
 
-No dog may be kept in the flat."""
+
+DOG = "4. No dog may be kept in the flat."
+LEASE = numbered(
+    "The tenant pays the rent on the first of each month.",
+    "The landlord repairs the roof within ten days.",
+    "The tenant repairs the windows.",
+    DOG[3:],
+)
 
 
 def document(text, name="lease.txt"):
-    return Document(name, Path(name), "", (build_page(None, paragraphs(text)),))
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "text.txt")).write_text(text, encoding="utf-8")
+        return replace(read_here(path), name=name)
 
 
 def entry(text, name="lease.txt"):
-    return Entry(str(hash(text)), name, lambda: document(text, name))
+    return Entry(str(hash(text)), name, lambda: document(text, name), len(text))
 
 
 def finish(steps):
@@ -43,21 +56,21 @@ def finish(steps):
         return end.value
 
 
-def hits(searcher, entries, question, earlier=()):
-    return finish(searcher.search(entries, understand(question, earlier), lambda: None)).hits
+def hits(searcher, entries, question):
+    return finish(searcher.ranked(entries, query_for(question), lambda: None))
 
 
 def notices_and_hits(searcher, entries, question):
     found = []
 
     def steps():
-        found.append((yield from searcher.search(entries, understand(question), lambda: None)))
+        found.append((yield from searcher.ranked(entries, query_for(question), lambda: None)))
 
-    return [step.text for step in steps() if isinstance(step, Notice)], found[0].hits
+    return [step.text for step in steps() if isinstance(step, Notice)], found[0]
 
 
-def best(searcher, entries, question, earlier=()):
-    return next((hit.passage.text for hit in hits(searcher, entries, question, earlier)), None)
+def best(searcher, entries, question):
+    return next((hit.clause.text for hit in hits(searcher, entries, question)), None)
 
 
 def vectors(searcher):
@@ -76,48 +89,34 @@ def by_words(file, home):
 
 @pytest.fixture
 def fused(by_words, home):
-    write_embedder(embedder.folder(home / "models"))
+    write_embedder(ENGLISH.folder(home / "models"))
     yield by_words
     by_words.close()
 
 
-def test_the_sentence_with_the_rarest_words_comes_first(by_words):
+def test_the_clause_with_the_rarest_words_comes_first(by_words):
     found = best(by_words, [entry(LEASE)], "Who is repairing a window?")
-    assert found == "The tenant repairs the windows."
+    assert found == "3. The tenant repairs the windows."
 
 
 @pytest.mark.parametrize(
-    ("text", "question", "word"),
+    ("other", "wanted", "question"),
     [
-        ("租户每月支付租金三千元。房东负责维修屋顶。禁止饲养宠物。", "谁维修屋顶？", "房东"),
-        ("家賃は毎月三万円です。屋根の修理は大家が行います。", "屋根を修理するのは誰？", "大家"),
-        ("The fee is payable yearly.\n\nHerr Müller signs for the café.", "muller CAFE", "Müller"),
-        ("12.3 Rent is due monthly.\n\n12.4 Pets are banned.", "What is in 12.4?", "Pets"),
-        ("The first fee is 1,000.\n\nThe second fee is 12,500.", "Which fee is 12500?", "second"),
+        ("租户每月支付租金三千元。", "房东负责维修屋顶。", "谁维修屋顶？"),
+        ("家賃は毎月三万円です。", "屋根の修理は大家が行います。", "屋根を修理するのは誰？"),
+        ("The fee is payable yearly.", "Herr Müller signs for the café.", "muller CAFE"),
+        ("The first fee is 1,000.", "The second fee is 12,500.", "Which fee is 12500?"),
+        ("He was born in 1901.", "He died in 1980.", "When did he die?"),
+        ("The house is to be sold.", "Her will names two heirs.", "What does the will say?"),
     ],
 )
-def test_scripts_accents_and_numbers_are_searched(by_words, text, question, word):
-    found = best(by_words, [entry(text)], question)
-    assert word in found and found != text
-
-
-def test_a_follow_up_takes_its_subject_from_the_turn_before(by_words):
-    files = [entry("The boiler costs $900 to replace.\n\nThe garage door costs $300 to replace.")]
-    earlier = [("Is the garage door broken?", "Yes.")]
-    assert "garage" in best(by_words, files, "How much does it cost?", earlier)
-    assert "boiler" in best(by_words, files, "What does replacing the boiler cost?", earlier)
+def test_scripts_accents_numbers_and_common_words_are_searched(by_words, other, wanted, question):
+    assert best(by_words, [entry(other, "1.txt"), entry(wanted, "2.txt")], question) == wanted
 
 
 def test_a_file_can_be_asked_for_by_name(by_words):
     files = [entry(f"Total due: ${n}00.", f"invoice-{n}.txt") for n in range(11, 20)]
     assert hits(by_words, files, "What is the total of invoice 17?")[0].document == "invoice-17.txt"
-
-
-@pytest.mark.parametrize("question", ["Summarise this", "Summarize the lease", "总结一下这份文件"])
-def test_a_request_for_a_summary_has_nothing_to_look_up(question):
-    query = understand(question, [("Who pays?", "The tenant.")], ["lease.txt"])
-    assert (query.terms, query.wants_overview) == ({}, True)
-    assert "repairs" in understand("Summarise the repairs", names=["lease.txt"]).terms
 
 
 def test_other_documents_in_the_index_change_nothing(by_words):
@@ -129,19 +128,19 @@ def test_other_documents_in_the_index_change_nothing(by_words):
 @given(st.text(max_size=30) | st.text('"*:^-(){}. NEARORa\0', max_size=20))
 def test_a_question_is_never_taken_for_query_syntax(noise):
     searcher = Searcher(None, Path("no models"))
-    assert (
-        "No dog may be kept in the flat."
-        in [hit.passage.text for hit in hits(searcher, [entry(LEASE)], f"{noise} dog")]
-        or understand(f"{noise} dog").wants_overview
-    )
+    assert DOG in [hit.clause.text for hit in hits(searcher, [entry(LEASE)], f"{noise} dog")]
 
 
 @given(st.lists(st.sampled_from(["Word ", "x" * 90, ". ", "。", "\n", "\n\n", "Dr. ", "; ", " "])))
-def test_passages_are_verbatim_and_leave_nothing_out(parts):
-    whole = document("".join(parts * 4))
-    passages, text = list(cut(whole)), whole.pages[0].text
-    assert all(text[p.start : p.start + len(p.text)] == p.text for p in passages)
-    assert "".join("".join(p.text for p in passages).split()) == "".join(text.split())
+def test_clauses_and_sentences_are_verbatim_and_leave_nothing_out(parts):
+    page = build_page(None, paragraphs("".join(parts * 4)))
+    whole, text = Document("a.txt", Path("a.txt"), "", (page,)), page.text
+    clauses = list(cut(whole))
+    sentences = [each for c in clauses for each in sentences_between("", whole, c.start, c.end)]
+    assert all(len(clause.text) <= 1.5 * LONGEST for clause in clauses)
+    for parts in (clauses, sentences):
+        assert all(text[p.start : p.start + len(p.text)] == p.text for p in parts)
+        assert "".join("".join(p.text for p in parts).split()) == "".join(text.split())
 
 
 def test_a_document_is_indexed_once_for_all_processes(by_words, file, home):
@@ -157,7 +156,7 @@ def test_two_searchers_can_fill_one_index_at_once(file, home):
     def search():
         searcher = Searcher(file, home / "models")
         notices, (first, *_) = notices_and_hits(searcher, files, "parcel 42")
-        found.append((first.passage.text, notices))
+        found.append((first.clause.text, notices))
 
     threads = [threading.Thread(target=search) for _ in range(4)]
     for thread in threads:
@@ -198,7 +197,7 @@ def test_a_missing_index_is_built_again(fused, file):
 def test_with_nowhere_to_write_the_index_is_kept_in_memory(by_words, file):
     file.mkdir(parents=True)
     notices, found = notices_and_hits(by_words, [entry(LEASE)], "roof")
-    assert "roof" in found[0].passage.text
+    assert "roof" in found[0].clause.text
     assert "kept in memory" in notices[0]
 
 
@@ -215,25 +214,42 @@ def test_a_dropped_document_leaves_no_byte(fused, file):
 
 
 def test_meaning_finds_what_shares_no_word(fused):
-    assert best(fused, [entry(LEASE)], "Is a puppy allowed?") == "No dog may be kept in the flat."
+    assert best(fused, [entry(LEASE)], "Is a puppy allowed?") == DOG
 
 
 def test_another_models_vectors_are_not_reused(fused, home):
     assert "dog" in best(fused, [entry(LEASE)], "puppy")
     fused.close()
-    write_embedder(embedder.folder(home / "models"), [("rent", "puppy")])
+    write_embedder(ENGLISH.folder(home / "models"), [("rent", "puppy")])
     assert "rent" in best(fused, [entry(LEASE)], "puppy")
 
 
-def test_the_real_model_finds_a_paraphrase_and_passes_over_small_talk():
+@pytest.fixture(scope="module")
+def real():
     searcher = Searcher(None, real_models(), threads=1)
-    assert "dog" in best(searcher, [entry(LEASE)], "Are animals allowed?")
-    assert best(searcher, [entry(LEASE)], "Who invented calculus?") is None
+    yield searcher
     searcher.close()
 
 
+@pytest.mark.parametrize(
+    ("question", "word"),
+    [
+        ("Are animals allowed?", "dog"),
+        ("Wer repariert das Dach?", "roof"),
+        ("Quand faut-il payer le loyer ?", "rent"),
+        ("可以养狗吗？", "dog"),
+    ],
+)
+def test_the_real_models_find_a_paraphrase_or_a_translation(real, question, word):
+    assert word in best(real, [entry(LEASE)], question)
+
+
+def test_the_real_models_pass_over_small_talk(real):
+    assert best(real, [entry(LEASE)], "Who invented calculus?") is None
+
+
 def test_a_large_collection_is_searched_before_it_is_embedded(fused, monkeypatch):
-    monkeypatch.setattr(searching, "MODEST_PASSAGES", 10)
+    monkeypatch.setattr(searching, "MODEST_CLAUSES", 10)
     files = [entry(LEASE), *(entry(f"Parcel {n} went out.", f"{n}.txt") for n in range(50))]
     assert best(fused, files, "parcel 42") == "Parcel 42 went out."
     assert 0 < vectors(fused) <= 8
@@ -252,14 +268,14 @@ def test_embedding_gives_way_and_goes_on_later(fused):
     with pytest.raises(Cancelled):
         finish(fused.prepare(files, tick))
     assert vectors(fused) == 5
-    assert best(fused, [*files, entry(LEASE)], "puppy") == "No dog may be kept in the flat."
+    assert best(fused, [*files, entry(LEASE)], "puppy") == DOG
     assert vectors(fused) == 24
 
 
 def test_a_broken_search_model_leaves_words_and_a_notice(fused, home):
-    (embedder.folder(home / "models") / embedder.GRAPH).write_bytes(b"broken")
+    (ENGLISH.folder(home / "models") / ENGLISH.graph).write_bytes(b"broken")
     notices, found = notices_and_hits(fused, [entry(LEASE)], "roof")
-    assert "roof" in found[0].passage.text
+    assert "roof" in found[0].clause.text
     assert "by words alone" in notices[0]
 
 

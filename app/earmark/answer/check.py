@@ -1,30 +1,58 @@
-"""The check stage: finds a reply's sources, and the claims that no document supports."""
+"""The check stage: finds a reply's sources, and the claims that they do not support."""
 
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from earmark.answer.reply import Source
+from earmark.answer.reply import Calculation, Citation, Source
 from earmark.answer.request import DocumentRef
 from earmark.answer.retrieve import as_sources, entries_of
-from earmark.citations.claims import Claim, DocumentFacts, Quotation, claims
-from earmark.citations.support import statements, supporting
-from earmark.search.embedder import Tick
+from earmark.citations.claims import Claim, DocumentFacts, Quotation, claims, is_in_code_block
+from earmark.citations.comparison import is_misplaced, is_replaced, is_reversed
+from earmark.citations.support import Candidate, Support, statements
+from earmark.documents.document import Document
+from earmark.search.encoders import Tick
+from earmark.search.passages import Passage, sentences_between, span_of
 from earmark.search.query import Query
-from earmark.search.searcher import Hit, Searcher, Steps
-from earmark.search.words import keywords
+from earmark.search.references import references
+from earmark.search.searcher import Searcher, Steps
+from earmark.search.words import keywords, stem
 
 NOT_CHECKED = "This reply was stopped before it was checked against the documents."
-_MOST_SEARCHES = 24
-_CANDIDATES = 20
+_MOST_SEARCHES, _MOST_SOURCES = 24, 20
+_CLAUSES_A_SEARCH = 10
 _QUESTION_WEIGHT = 0.5
+_BARE_YES_OR_NO = re.compile(r"\W*(?:yes|no)\W*", re.IGNORECASE)
 _PAGE = re.compile(r"\b(?:pages?|slides?|pp?\.) ?(\d{1,6})\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Checked:
+    """Each of `unsupported` is a substring of the reply."""
+
     sources: list[Source] = field(default_factory=list)
     unsupported: list[str] = field(default_factory=list)
+    citations: list[Citation] = field(default_factory=list)
+
+
+class Sentences:
+    """Cuts passages and clauses into the sentences that can be cited. It loads a document once."""
+
+    def __init__(self, documents: Sequence[DocumentRef]) -> None:
+        self._references = {document.name: document for document in documents}
+        self._loaded: dict[str, Document] = {}
+
+    def of(self, source: Source) -> list[Passage]:
+        passage = Passage(source.document, source.page, source.section, source.start, source.text)
+        return self.between(source.document, *span_of(passage, self._load(source.document)))
+
+    def between(self, name: str, start: int, end: int) -> list[Passage]:
+        return list(sentences_between(name, self._load(name), start, end))
+
+    def _load(self, name: str) -> Document:
+        if name not in self._loaded:
+            self._loaded[name] = self._references[name].load()
+        return self._loaded[name]
 
 
 class Checker:
@@ -38,54 +66,87 @@ class Checker:
         given: Collection[str],
         question: str,
         reply: str,
-        quoted: Sequence[Hit],
+        quoted: Sequence[Source],
         tick: Tick,
     ) -> Steps[Checked]:
         """Sources come from the documents that the model was `given`, whole or by search.
 
-        `quoted` are the passages that stood beside the question.
+        `quoted` are the passages that stood beside the question, best first.
         """
+        if not any(not document.failure for document in documents):
+            return Checked()
         seen = [document for document in documents if document.name in given]
-        sources = yield from self._sources(seen, question, reply, quoted, tick)
-        cited = {source.document for source in sources}
-        return Checked(sources, self._unsupported(documents, reply, tick, cited))
+        spans = list(statements(reply))
+        said = [reply[start:end] for start, end in spans]
+        support = yield from self._support(seen, question, said, quoted, tick)
+        cited = []
+        for statement in said:
+            tick()
+            cited.append(as_sources(support.sources_of(statement)))
+        if _BARE_YES_OR_NO.fullmatch(reply):
+            cited[0] = as_sources(support.sources_of(question)[:1]) or list(quoted[:1])
+        sources = list(dict.fromkeys(source for each in cited for source in each))[:_MOST_SOURCES]
+        numbers = ([sources.index(s) + 1 for s in each if s in sources] for each in cited)
+        citations = [
+            # In a table, the number must stand inside the row's last cell.
+            Citation(start, start + len(reply[start:end].rstrip("| ")), each)
+            for (start, end), each in zip(spans, numbers, strict=True)
+            if each and not is_in_code_block(reply, end - 1)
+        ]
+
+        found = _without_references(claims(reply), reply, documents)
+        absent = self._held_by_none(documents, found, tick, {s.document for s in sources})
+        marked = [(claim.start, claim.end) for claim in absent]
+        marked += _contradicted(reply, spans, [c for c in found if c not in absent], support, tick)
+        unsupported = dict.fromkeys(reply[start:end] for start, end in sorted(marked))
+        return Checked(sources, list(unsupported), citations)
 
     def keep_only(self, content_hashes: Collection[str]) -> None:
         self._facts = {key: facts for key, facts in self._facts.items() if key in content_hashes}
 
-    def _sources(
+    def _support(
         self,
         given: Sequence[DocumentRef],
         question: str,
-        reply: str,
-        quoted: Sequence[Hit],
+        said: Sequence[str],
+        quoted: Sequence[Source],
         tick: Tick,
-    ) -> Steps[list[Source]]:
-        entries, said = entries_of(given), statements(reply)
-        if not entries:
-            return []
-        asked = dict.fromkeys(keywords(question)[:32], _QUESTION_WEIGHT)
-        candidates: list[Hit] = []
+    ) -> Steps[Support]:
+        entries, sentences = entries_of(given), Sentences(given)
+        candidates: dict[Passage, Candidate] = {}
+
+        def add(passages: list[Passage], heading: str, *, were_quoted: bool) -> None:
+            earlier = ["", *(passage.text for passage in passages)]
+            for passage, before in zip(passages, earlier, strict=False):
+                candidate = Candidate(passage, heading, before, were_quoted)
+                candidates.setdefault(passage, candidate)
+
+        for source in quoted:
+            add(sentences.of(source), "", were_quoted=True)
+        asked = dict.fromkeys(map(stem, keywords(question)[:32]), _QUESTION_WEIGHT)
         rarity: dict[str, float] = {}
         size = -(-len(said) // _MOST_SEARCHES) or 1
-        for first in range(0, len(said), size):
+        for first in range(0, len(said) if entries else 0, size):
             tick()
-            words = dict.fromkeys(keywords(" ".join(said[first : first + size])), 1.0)
+            words = dict.fromkeys(map(stem, keywords(" ".join(said[first : first + size]))), 1.0)
             query = Query("", words | asked)
-            found = yield from self._searcher.search(entries, query, tick, most=_CANDIDATES)
-            candidates += found.hits
+            found = yield from self._searcher.search(entries, query, tick, most=_CLAUSES_A_SEARCH)
             rarity |= found.rarity
-        return as_sources(supporting(reply, question, candidates, quoted, rarity))
+            for hit in found.hits:
+                passages = sentences.between(hit.document, hit.clause.start, hit.clause.end)
+                add(passages, hit.clause.heading, were_quoted=False)
+        return Support(question, candidates.values(), rarity)
 
-    def _unsupported(
-        self, documents: Sequence[DocumentRef], reply: str, tick: Tick, first: Collection[str]
-    ) -> list[str]:
-        """Each is a substring of `reply`. The documents named in `first` are the likeliest."""
+    def _held_by_none(
+        self,
+        documents: Sequence[DocumentRef],
+        doubted: list[Claim],
+        tick: Tick,
+        first: Collection[str],
+    ) -> list[Claim]:
+        """The documents named in `first` are the likeliest to hold a claim."""
         readable = [document for document in documents if not document.failure]
-        if not readable:
-            return []
         self.keep_only({document.content_hash for document in readable})
-        doubted = _without_references(claims(reply), reply, documents)
         for document in sorted(readable, key=lambda document: document.name not in first):
             if not doubted:
                 break
@@ -93,13 +154,48 @@ class Checker:
             held = self._facts_of(document)
             held.tick = tick
             doubted = [claim for claim in doubted if not held.holds(claim)]
-        return list(dict.fromkeys(reply[claim.start : claim.end] for claim in doubted))
+        return doubted
 
     def _facts_of(self, document: DocumentRef) -> DocumentFacts:
         if document.content_hash not in self._facts:
             pages = document.load().pages
             self._facts[document.content_hash] = DocumentFacts(page.text for page in pages)
         return self._facts[document.content_hash]
+
+
+def against(
+    evidence: Source, reply: str, quoted: Sequence[Source], calculation: Calculation | None
+) -> Checked:
+    """For a typed answer, whose source the model chose. Its figures must be in the passages.
+
+    What code worked out is not in them, so there the figures that it started from are checked.
+    """
+    stated = calculation.query if calculation else reply
+    facts = DocumentFacts(passage.text for passage in quoted)
+    absent = [stated[c.start : c.end] for c in claims(stated) if not facts.holds(c)]
+    unsupported = [reply] if absent and calculation else absent
+    return Checked([evidence], unsupported, [Citation(0, len(reply), [1])])
+
+
+def _contradicted(
+    reply: str, spans: Sequence[tuple[int, int]], held: list[Claim], support: Support, tick: Tick
+) -> list[tuple[int, int]]:
+    """Where the reply departs from its own passages, although some document holds its claims."""
+    marked = []
+    numbers_of_parts = [range(each.start, each.end) for each in references(reply) if each.label]
+    for start, end in spans:
+        tick()
+        if is_reversed(reply[start:end], support):
+            marked.append((start, end))
+        for claim in held:
+            if isinstance(claim, Quotation) or not start <= claim.start < end:
+                continue
+            names_a_part = any(claim.start in part for part in numbers_of_parts)
+            if is_replaced(claim, reply, (start, end), support) or (
+                not names_a_part and is_misplaced(claim, reply, (start, end), support)
+            ):
+                marked.append((claim.start, claim.end))
+    return marked
 
 
 def _without_references(

@@ -53,7 +53,7 @@ def read(
     job = Generation(prompt.tokens, prompt.shared, None, request.save_blocks)
     with contextlib.closing(prompter.model.engine.run(job, stop)) as events:
         for event in events:
-            yield from _translated(event, plan)
+            yield from translated(event, plan)
 
 
 def reply(
@@ -100,7 +100,7 @@ def reply(
                     if earlier:
                         continue
                     written.prefill = event
-                yield from _translated(event, plan)
+                yield from translated(event, plan)
 
     def can_go_on() -> bool:
         return written.finish == "length" and len(written.tokens) < room
@@ -135,7 +135,7 @@ def _thinking_budget(request: Request, values: SamplingDefaults, room: int) -> i
     return min(values.thinking_tokens, room - min(request.settings.max_tokens, room // 2))
 
 
-def _translated(event: object, plan: Plan) -> Iterator[Progress | Notice | SavedBlocks]:
+def translated(event: object, plan: Plan) -> Iterator[Progress | Notice | SavedBlocks]:
     if isinstance(event, Prefill):
         total = event.computed + event.remaining
         yield Progress("Reading", event.computed, total, "tokens", event.seconds_left)

@@ -3,28 +3,31 @@
 A request goes through six stages, each in a file of its own beside this one:
 
 1. load: start the model, if it is not running.
-2. plan: decide which documents stand whole at the start of the prompt.
-3. retrieve: rank the passages that bear on the question.
+2. plan: decide which documents stand whole at the start of the prompt. If reading them would
+   keep the user waiting (`patience.py`), they are searched for now.
+3. retrieve: find the passages that bear on the question.
 4. render (`prompt.py`): turn all that into tokens, with as many passages and turns as fit.
-5. generate: make the model's cache equal those tokens, and stream the reply.
-6. check: find the reply's sources, and the claims that no document supports.
+5. generate: make the model's cache equal those tokens, and stream the reply. `typed.py` takes
+   its place for an answer of a given type.
+6. check: find the reply's sources, and the claims that they do not support. Before that, the
+   model says whether it found an answer at all (`finding.py`).
 
 Nothing here stores anything. A caller keeps what it needs of the events.
 """
 
 import contextlib
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from earmark.answer import generate
-from earmark.answer.check import NOT_CHECKED, Checked, Checker
+from earmark.answer import dating, finding, generate, patience, typed
+from earmark.answer.check import NOT_CHECKED, Checked, Checker, against
 from earmark.answer.events import ContextUse, Event, Planned, PrepareEvent
 from earmark.answer.load import Loader
 from earmark.answer.plan import Planner
-from earmark.answer.reply import Coverage, Reply, Seconds
-from earmark.answer.request import Request
-from earmark.answer.retrieve import Retriever, as_sources
+from earmark.answer.reply import Coverage, Reply, Seconds, Source
+from earmark.answer.request import DocumentRef, Request
+from earmark.answer.retrieve import Retriever
 from earmark.engine.messages import Stop
 from earmark.errors import Cancelled, EarmarkError, ticker
 from earmark.host.model import ModelHost
@@ -45,7 +48,11 @@ class _Outcome:
     model: str = ""
     device: str = ""
     coverage: Coverage = field(default_factory=Coverage)
+    outlook: patience.Outlook = field(default_factory=patience.Outlook)
+    passages: Sequence[Source] = ()
+    typed_answer: typed.Answer = field(default_factory=typed.Answer)
     written: generate.Written = field(default_factory=generate.Written)
+    verdict: finding.Verdict = field(default_factory=finding.Verdict)
     checked: Checked | None = None
 
 
@@ -77,7 +84,9 @@ class Pipeline:
     def _stages(
         self, request: Request, stop: Stop, outcome: _Outcome
     ) -> Generator[Event, None, None]:
-        tick = ticker(stop)
+        tick, written = ticker(stop), outcome.written
+        if request.answer_type:
+            request = typed.instructed(request)
         if request.searches:
             self.searcher.warm_up()
 
@@ -86,24 +95,48 @@ class Pipeline:
         outcome.model, outcome.device = model.name, model.engine.loaded.device
 
         plan = self._planner.plan(prompter, request)
-
         prompter.check_length(plan, request)
-        found = yield from self._retriever.retrieve(request, plan, tick)
+        if (outlook := (yield from patience.outlook(prompter, plan, request, stop))).is_too_long:
+            plan = self._planner.searching(prompter, request, outlook.reason)
+        else:
+            outcome.outlook = outlook
 
-        prompt = prompter.render(plan, request, as_sources(found.hits))
-        quoted = found.hits[: len(prompt.passages)]
+        found = yield from self._retriever.retrieve(request, plan.names("passages"), tick)
+        if request.answer_type and request.answer_type.kind == "date":
+            found = replace(found, passages=dating.with_opening(found.passages, request.documents))
+
+        prompt = prompter.render(plan, request, found.passages)
+        outcome.passages = quoted = prompt.passages
         outcome.coverage = Coverage(found.coverage(plan, quoted), prompt.dropped_turns)
         yield from map(Notice, [*found.notices(quoted), *request.notices, *prompt.notices])
         tokenizer = model.engine.loaded.tokenizer
-        yield Planned(model.name, tokenizer, outcome.device, outcome.coverage, prompt.passages)
+        yield Planned(model.name, tokenizer, outcome.device, outcome.coverage, quoted)
 
-        yield from generate.reply(prompter, plan, prompt, request, stop, outcome.written)
+        if request.answer_type:
+            asking = typed.Asking(prompter, plan, prompt, request, stop, written)
+            outcome.typed_answer = yield from asking.answer(request.answer_type)
+            outcome.verdict = outcome.typed_answer.verdict
+        else:
+            yield from generate.reply(prompter, plan, prompt, request, stop, written)
         outcome.device = model.engine.loaded.device  # a device may have failed over to the CPU
+        if written.finish == "cancelled":
+            return
 
-        if outcome.written.finish != "cancelled":
-            outcome.checked = yield from self._checker.check(
-                request.documents, plan.given, request.question, outcome.written.text, quoted, tick
+        if not request.answer_type and plan.given and written.text:
+            outcome.verdict = finding.judge(prompter, prompt, written.tokens, stop)
+            if not outcome.verdict.found:
+                yield Notice(finding.not_found_in(plan))
+        if outcome.verdict.unsure:
+            yield Notice(finding.UNSURE)
+
+        if evidence := outcome.typed_answer.evidence:
+            calculation = outcome.typed_answer.calculation
+            outcome.checked = against(evidence, written.text, quoted, calculation)
+        else:
+            checked = yield from self._checker.check(
+                request.documents, plan.given, request.question, written.text, quoted, tick
             )
+            outcome.checked = checked if outcome.verdict.found else Checked([], checked.unsupported)
 
     def prepare(self, request: Request, stop: Stop = never) -> Generator[PrepareEvent, None, None]:
         """Do all that can be done before the question is known. The messages are the history."""
@@ -124,6 +157,11 @@ class Pipeline:
             if request.searches and not stop():
                 yield from self._retriever.index(request, ticker(stop))
 
+    def search(self, documents: Sequence[DocumentRef], question: str) -> list[Source]:
+        """The retrieve stage alone, which needs no chat model."""
+        events = self._retriever.search(documents, question)
+        return [event for event in events if isinstance(event, Source)]
+
     def keep_only(self, content_hashes: set[str], block: Callable[[str], bool] | None) -> None:
         """Erase what was derived from any other document, and the saved blocks that are not wanted.
 
@@ -138,7 +176,7 @@ class Pipeline:
         self.searcher.keep_only(content_hashes)
 
     def close(self) -> None:
-        """End the search model's process. The host is its maker's to unload."""
+        """End the search models' process. The host is its maker's to unload."""
         self.searcher.close()
 
     @contextlib.contextmanager
@@ -160,11 +198,18 @@ def _reply(outcome: _Outcome, notices: list[str]) -> Reply:
     reply = Reply("", 0, written.text, written.finish, outcome.model, outcome.device)
     return replace(
         reply,
-        tokens=written.counts,
+        tokens=outcome.outlook.counted_in(written.counts),
         seconds=seconds,
         coverage=outcome.coverage,
         sources=checked.sources,
         unsupported=checked.unsupported,
         notices=notices,
         thinking=written.thinking,
+        status="answered" if outcome.verdict.found else "not found",
+        unsure=outcome.verdict.unsure,
+        value=outcome.typed_answer.value,
+        unit=outcome.typed_answer.unit,
+        passages=list(outcome.passages),
+        citations=checked.citations,
+        calculation=outcome.typed_answer.calculation,
     )

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from earmark.answer.prompt import MOST_CHARACTERS_PER_TOKEN, Plan, Prompter
 from earmark.answer.reply import DocumentCoverage, Read
@@ -33,6 +33,16 @@ class Planner:
     def plan(self, prompter: Prompter, request: Request) -> Plan:
         grounding = request.effective_grounding
         return self._plan(prompter, prompter.context, request.system, request.documents, grounding)
+
+    def searching(self, prompter: Prompter, request: Request, why: str) -> Plan:
+        """The plan with every document searched, which says `why` of those that would fit."""
+        usual = self.plan(prompter, request)
+        coverage = (
+            _covered(document, "passages", why) if covered.read != "passages" else covered
+            for document, covered in zip(request.documents, usual.coverage, strict=True)
+        )
+        plan = self.plan(prompter, replace(request, grounding="passages"))
+        return replace(plan, coverage=tuple(coverage))
 
     def gains_room(
         self, prompter: Prompter, request: Request, contexts: tuple[int, int] | None

@@ -16,7 +16,7 @@ from earmark.errors import EarmarkError
 from earmark.host.model import RunningModel
 from earmark.library.template import THINK_OPEN
 
-VERSION = 2
+VERSION = 3
 """Raise it when the same request would give another prompt, so that no stored review is reused."""
 MOST_CHARACTERS_PER_TOKEN = 16
 _MOST_PASSAGE_TOKENS = 1536
@@ -223,7 +223,8 @@ class Prompter:
 
     def _content(self, message: Message) -> Piece:
         if message.tokenizer != self.model.engine.loaded.tokenizer:
-            return with_passages(message.text, message.passages)
+            asked = with_passages(message.text, message.passages)
+            return f"{asked}\n\n{message.instruction}" if message.instruction else asked
         drops = self.model.template.drops_thinking or self.opens_thinking
         return ReplyTokens(message.tokens, without_thinking=drops and message.has_thinking)
 

@@ -1,6 +1,7 @@
 """A finished reply. Its fields are the JSON of `earmark ask`, and part of the public API."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,7 +10,10 @@ import msgspec
 from earmark.engine.messages import Finish
 
 Read = Literal["whole", "partly", "passages", "none"]
+Status = Literal["answered", "not found"]
+UNSUPPORTED = "Not supported by the documents"
 _MOST_NAMED = 25
+_NEAREST = 3
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,27 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Citation:
+    """The claim `text[start:end]` of a reply, and the numbers of its sources, counted from 1."""
+
+    start: int
+    end: int
+    sources: list[int]
+
+
+@dataclass(frozen=True)
+class Calculation:
+    """What code worked out for the answer, and from how many rows of a table."""
+
+    query: str
+    result: str
+    rows: int = 0
+
+
+@dataclass(frozen=True)
 class Reply:
+    """`value` and `unit` are those of a typed answer. `passages` stood beside the question."""
+
     chat: str
     turn: int
     text: str
@@ -76,6 +100,13 @@ class Reply:
     unsupported: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     thinking: str = ""
+    status: Status = "answered"
+    unsure: bool = False
+    value: str | int | float | None = None
+    unit: str | None = None
+    passages: list[Source] = field(default_factory=list)
+    citations: list[Citation] = field(default_factory=list)
+    calculation: Calculation | None = None
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -84,6 +115,20 @@ class Reply:
     def from_json(cls, fields: dict[str, Any]) -> "Reply":
         """Fields that a later release has added are ignored."""
         return msgspec.convert(fields, cls)
+
+
+def with_citations(reply: Reply, mark: Callable[[int], str] = "[{}]".format) -> str:
+    """The text, with the marks of its sources after each claim."""
+    text = reply.text
+    for citation in reversed(reply.citations):
+        marks = "".join(map(mark, citation.sources))
+        text = f"{text[: citation.end]} {marks}{text[citation.end :]}"
+    return text
+
+
+def nearest_passages(reply: Reply) -> list[Source]:
+    """What a reply that found nothing shows in place of sources."""
+    return reply.passages[:_NEAREST] if reply.status == "not found" else []
 
 
 def describe_work(reply: Reply) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from earmark.answer.answer_type import AnswerType
 from earmark.answer.reply import Source
 from earmark.documents.document import Document
 from earmark.settings import Settings
@@ -37,6 +38,8 @@ class Message:
     """It counts when turns are numbered, but the model does not see it."""
     passages: Sequence[Source] = ()
     """For a question: the passages that stand beside it."""
+    instruction: str = ""
+    """For a question: what follows it, to say how it is to be answered."""
     tokens: tuple[int, ...] = ()
     """For a reply: its ids as they were generated, since its text might encode differently."""
     tokenizer: str | None = None
@@ -69,6 +72,7 @@ class Request:
     save_blocks: bool = True
     notices: Sequence[str] = ()
     """What the caller has to tell the user along with the reply."""
+    answer_type: AnswerType | None = None
 
     @property
     def question_index(self) -> int | None:

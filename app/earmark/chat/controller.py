@@ -3,9 +3,10 @@
 import contextlib
 import time
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from earmark.answer.answer_type import AnswerType
 from earmark.answer.events import ContextUse, Delta, Event, Planned, SavedBlocks
 from earmark.answer.pipeline import Pipeline, never
 from earmark.answer.reply import Reply
@@ -57,6 +58,7 @@ class Controller:
         stop: Stop = never,
         reading_seconds: float = 0,
         grounding: str | None = None,
+        answer_type: AnswerType | None = None,
     ) -> Generator[Asked | Progress | Planned | Delta | Reply, None, None]:
         """One turn, ending in its `Reply`. However it ends, the question and the words are stored.
 
@@ -81,7 +83,7 @@ class Controller:
             began = time.perf_counter()
             request = yield from self._request(snapshot, messages, settings, stopped, grounding)
             reading_seconds += time.perf_counter() - began
-            yield from self.pipeline.answer(request, stopped)
+            yield from self.pipeline.answer(replace(request, answer_type=answer_type), stopped)
 
         def stopped() -> bool:
             return left or stop()
@@ -152,7 +154,7 @@ class Controller:
         erase.erase_chats(self.store, self.pipeline, *chats)
 
     def close(self) -> None:
-        """End the search model's process. The store and the host are their maker's to close."""
+        """End the search models' process. The store and the host are their maker's to close."""
         self.pipeline.close()
         if self._temporary:
             self._temporary.close()

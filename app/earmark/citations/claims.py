@@ -50,6 +50,10 @@ def claims(reply: str) -> list[Claim]:
     return sorted(found, key=lambda claim: (claim.start, -claim.end))
 
 
+def is_in_code_block(reply: str, place: int) -> bool:
+    return any(code[1] and code.start() <= place < code.end() for code in _CODE.finditer(reply))
+
+
 class DocumentFacts:
     """The quotations, figures and dates in some texts. Each kind is found when first needed."""
 

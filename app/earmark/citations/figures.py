@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
+from text_to_num import text2num
+
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen"""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -27,25 +29,44 @@ _POWERS = {
 }  # fmt: skip
 _HAN_DIGITS = "零一二三四五六七八九〇两"
 _UNITS = {
-    "percent": r"%|％|per ?cent\b",
+    "percent": r"%|％|per ?cent\b|prozent\b|pour ?cent\b",
     "dollar": r"\$|usd\b|dollars?\b",
     "pound": r"£|gbp\b|pounds?\b",
     "euro": r"€|eur\b|euros?\b",
     ORDINAL: r"(?<=\d)(?:st|nd|rd|th)\b",
-    **{span: rf"{span}s?\b" for span in ("minute", "hour", "day", "week", "month", "year")},
+    "minute": r"minute[sn]?\b",
+    "hour": r"(?:hours?|stunden?|heures?)\b",
+    "day": r"(?:days?|(?:werk|arbeits|kalender)?tag(?:en?)?|jours?)\b",
+    "week": r"(?:weeks?|wochen?|semaines?)\b",
+    "month": r"(?:months?|monat(?:en?)?|mois)\b",
+    "year": r"(?:years?|jahr(?:en?)?|ans?\b(?! \w)|ans|années?)\b",
 }
 _UNIT = "|".join(f"(?P<{name}>{pattern})" for name, pattern in _UNITS.items())
-_UNIT_AFTER = re.compile(rf"\)?[ -]?(?:{_UNIT})(?!\d)", re.IGNORECASE)
+# As in "thirty (30) consecutive calendar days".
+_KIND_OF_TIME = r"(?:(?:calendar|business|working|consecutive|successive|full|additional)\s+){0,2}"
+_UNIT_AFTER = re.compile(
+    rf"(?:\s*\(\d+\)|\))?(?:\s+|-)?{_KIND_OF_TIME}(?:{_UNIT})(?!\d)", re.IGNORECASE
+)
 _SIGNS = {"$": "dollar", "£": "pound", "€": "euro"}
 _WORD = "|".join(sorted(_SPELLED, key=len, reverse=True))
 _LARGE = "hundred|thousand|lakh|million|crore|billion|trillion"
+_GERMAN = (
+    "ein|zwei|drei(?:ßig|ssig)?|vier|fünf|sechs?|sieb(?:en)?|acht|neun|zehn|elf|zwölf|zwanzig"
+    "|hundert|tausend"
+)
+_FRENCH = (
+    "deux|trois|quatre|cinq|sept|huit|neuf|dix|onze|douze|treize|quatorze|quinze|seize|vingts?"
+    "|trente|quarante|cinquante|soixante|(?<!per )(?<!pour )cent|mille"
+)
 _NUMBER = re.compile(
-    r"(?P<sign>[$£€] ?)?(?:(?P<clock>\d{1,2}:\d\d(?!\d))"
+    r"(?P<minus>(?<![^\s(:=|])[-−](?=[$£€]?\d))?(?P<sign>[$£€] ?)?(?:(?P<clock>\d{1,2}:\d\d(?!\d))"
     r"|(?P<digits>\d{1,3}(?:[ \xa0\u202f\u2009'’]\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*"
     r"|(?<![\w.)])\.\d+)(?P<fraction>[¼½¾])?"
     rf"(?P<scale>\s?(?:{_LARGE}|bn|mn|mio)\b|[kmb]\b|[千万萬亿億])?)"
     rf"|\b(?P<words>(?:{_WORD}|a(?= (?:{_LARGE})))"
     rf"(?:(?<=ty)[ -](?:{_WORD})|[ -](?:{_LARGE})(?:(?: and)? (?:{_WORD}))?)*)\b"
+    rf"|\b(?P<de>(?:{_GERMAN})(?:{_GERMAN}|und|zig)*+)\b"
+    rf"|\b(?P<fr>(?:{_FRENCH})(?:[ -](?:et[ -])?(?:{_FRENCH}|une?|six|cents?|millions?)\b)*)\b"
     rf"|\b(?P<implied>{'|'.join(_IMPLIED)})\b"
     rf"|(?P<han>[{_HAN_DIGITS}十][{_HAN_DIGITS}十百千万萬亿億]*)",
     re.IGNORECASE,
@@ -80,6 +101,8 @@ def figures(text: str) -> Iterator[Figure]:
         definite = True
         if found["digits"]:
             values, parts = _from_digits(found)
+            if found["minus"]:
+                values, parts = {-v if isinstance(v, Decimal) else v for v in values}, set()
         elif clock := found["clock"]:
             hours, minutes = map(int, clock.split(":"))
             values = {f"{hours % 12}:{minutes:02}"} | (set() if minutes else {Decimal(hours)})
@@ -88,6 +111,14 @@ def figures(text: str) -> Iterator[Figure]:
             value = _from_words(re.split(r"[ -]", found["words"].casefold()))
             # "Here are three points" counts the reply's own points.
             values, definite = {Decimal(value)}, value > 10 or (value > 1 and unit is not None)
+        elif language := next((name for name in ("de", "fr") if found[name]), None):
+            try:
+                value = text2num(found[language].lower().replace("ss", "ß"), language)
+            except ValueError:
+                continue
+            # Several are English words too, such as "seize", "elf" and "cent".
+            values = {Decimal(value)}
+            definite = (value > 16 and value != 100) or (value > 1 and unit is not None)
         elif found["han"]:
             values, definite = {Decimal(_from_han(found["han"][:_LONGEST]))}, False
         else:

@@ -3,19 +3,32 @@
 import argparse
 import contextlib
 import signal
-import sys
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from earmark.answer.answer_type import KINDS, answer_type
 from earmark.answer.events import Delta, Planned
-from earmark.answer.reply import Reply, describe_coverage, describe_place, describe_work
+from earmark.answer.reply import (
+    UNSUPPORTED,
+    Reply,
+    Source,
+    describe_coverage,
+    describe_place,
+    describe_work,
+    nearest_passages,
+)
 from earmark.chat.controller import Controller
-from earmark.cli.options import Commands, add_command, add_model_options, model_settings
+from earmark.cli.options import (
+    Commands,
+    add_command,
+    add_model_options,
+    model_settings,
+    question_from,
+)
 from earmark.cli.read import read_files
 from earmark.cli.terminal import Terminal
-from earmark.errors import EarmarkError
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.progress import Progress
@@ -29,6 +42,10 @@ def register(commands: Commands) -> None:
         "--doc", type=Path, action="append", default=[], metavar="PATH", help="a file or a folder"
     )
     parser.add_argument("--system", metavar="TEXT", help="this chat's system prompt")
+    parser.add_argument("--type", type=str.lower, choices=KINDS, help="an answer of this type")
+    parser.add_argument(
+        "--choice", action="append", default=[], metavar="TEXT", help="one of the allowed answers"
+    )
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--chat", metavar="ID", help="go on with a stored chat")
     which.add_argument("--temporary", action="store_true", help="write nothing to disk")
@@ -36,7 +53,8 @@ def register(commands: Commands) -> None:
 
 
 def _ask(args: argparse.Namespace, terminal: Terminal) -> None:
-    paths, question = Paths.locate(), _question(args.question)
+    paths, question = Paths.locate(), question_from(args.question)
+    wanted = answer_type(args.type, args.choice)
     host = ModelHost(paths, model_settings(args, paths))
     with contextlib.closing(Store(None if args.temporary else paths.database)) as store:
         # Whatever can be refused quickly is checked before a model is downloaded or loaded.
@@ -60,6 +78,7 @@ def _ask(args: argparse.Namespace, terminal: Terminal) -> None:
                     question,
                     stop=interrupted.is_set,
                     grounding=args.grounding,
+                    answer_type=wanted,
                     reading_seconds=reading_seconds,
                 )
                 with contextlib.closing(events):
@@ -80,17 +99,6 @@ def _ask(args: argparse.Namespace, terminal: Terminal) -> None:
             raise KeyboardInterrupt
 
 
-def _question(argument: str) -> str:
-    try:
-        question = sys.stdin.buffer.read().decode("utf-8-sig") if argument == "-" else argument
-        question.encode()
-    except UnicodeError as error:
-        raise EarmarkError("The question is not valid UTF-8 text.") from error
-    if not question.strip():
-        raise EarmarkError("The question is empty.")
-    return question
-
-
 @contextlib.contextmanager
 def interruption() -> Iterator[threading.Event]:
     """The first Ctrl+C is a Stop, which keeps the partial reply. A second one does not wait."""
@@ -107,16 +115,19 @@ def interruption() -> Iterator[threading.Event]:
         signal.signal(signal.SIGINT, before)
 
 
+def _quoted(source: Source) -> str:
+    return f"{describe_place(source)}: “{' '.join(source.text.split())}”"
+
+
 def _finish(reply: Reply, terminal: Terminal, *, stored: bool) -> None:
     terminal.stream("\n")
     terminal.result(reply.to_json(), "")
     lines = list(reply.notices)
     if not terminal.as_json:
-        lines += [
-            f"Source: {describe_place(s)}: “{' '.join(s.text.split())}”" for s in reply.sources
-        ]
+        lines += [f"Source: {_quoted(source)}" for source in reply.sources]
+        lines += [f"Nearest: {_quoted(passage)}" for passage in nearest_passages(reply)]
         if reply.unsupported:
-            lines.append(f"Not found in the documents: {'; '.join(reply.unsupported)}")
+            lines.append(f"{UNSUPPORTED}: {'; '.join(reply.unsupported)}")
         if reply.finish == "length":
             lines.append("The reply reached its length limit.")
         lines.append(

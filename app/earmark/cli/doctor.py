@@ -18,7 +18,7 @@ from earmark.engine.trials import download_providers
 from earmark.errors import EarmarkError
 from earmark.host.model import chosen_model
 from earmark.host.placement import Placement
-from earmark.library import embedder
+from earmark.library import search_models
 from earmark.library.installed import InstalledModel, ModelLibrary
 from earmark.paths import Paths
 from earmark.progress import Progress, format_bytes
@@ -50,7 +50,7 @@ def _doctor(args: argparse.Namespace, terminal: Terminal) -> None:
     memory = {"total_bytes": psutil.virtual_memory().total, "free_bytes": free_memory()}
     devices, model = _devices(args, paths, terminal)
     choice = _kernels(model)
-    search = "by words and meaning" if embedder.is_installed(paths.models) else "by words alone"
+    search = search_models.describe(paths.models)
     models = [_model(each) for each in ModelLibrary(paths.models).installed()]
     sections: dict[str, Sequence[tuple[str, ...]]] = {
         "Versions": [(name, version or "not installed") for name, version in versions.items()],

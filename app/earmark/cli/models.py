@@ -10,7 +10,7 @@ from earmark.engine.spec import free_memory, tokens_that_fit
 from earmark.errors import EarmarkError
 from earmark.host.model import announce, chosen_model
 from earmark.host.placement import Placement
-from earmark.library import catalog, embedder
+from earmark.library import catalog, search_models
 from earmark.library.installed import ModelLibrary
 from earmark.library.recommend import recommended
 from earmark.paths import Paths
@@ -82,11 +82,11 @@ def _list(args: argparse.Namespace, terminal: Terminal) -> None:
 
 def _add(args: argparse.Namespace, terminal: Terminal) -> None:
     paths = Paths.locate()
-    if source := embedder.source_of(args.source):
-        embedder.add(paths.models, source, terminal.progress)
-        terminal.result(
-            {"name": embedder.NAME, "installed": True}, f"{embedder.NAME} is installed."
-        )
+    if sources := search_models.sources_of(args.source):
+        for search_model, source in sources.items():
+            search_models.add(paths.models, search_model, source, terminal.progress)
+        name = search_models.NAME if len(sources) > 1 else next(iter(sources)).name
+        terminal.result({"name": name, "installed": True}, f"{name} is installed.")
         return
     library, variant = ModelLibrary(paths.models), args.device
     if variant in (None, "auto"):
@@ -115,8 +115,8 @@ def _add(args: argparse.Namespace, terminal: Terminal) -> None:
 
 def _remove(args: argparse.Namespace, terminal: Terminal) -> None:
     paths = Paths.locate()
-    if args.name == embedder.NAME:
-        embedder.remove(paths.models)
+    if search_models.named(args.name):
+        search_models.remove(paths.models, args.name)
     else:
         ModelLibrary(paths.models).remove(args.name)
     if load_settings(paths.settings).model == args.name:

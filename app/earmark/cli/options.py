@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -59,6 +60,17 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 def model_settings(args: argparse.Namespace, paths: Paths) -> Settings:
     names = ("model", "device", "grounding", "saved_cache", "compact_cache", *_NUMBERS)
     return load_settings(paths.settings).overridden(**{name: getattr(args, name) for name in names})
+
+
+def question_from(argument: str) -> str:
+    try:
+        question = sys.stdin.buffer.read().decode("utf-8-sig") if argument == "-" else argument
+        question.encode()
+    except UnicodeError as error:
+        raise EarmarkError("The question is not valid UTF-8 text.") from error
+    if not question.strip():
+        raise EarmarkError("The question is empty.")
+    return question
 
 
 def checked_setting(name: str, kind: type) -> Callable[[str], Any]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from earmark.answer.reply import describe_coverage, describe_place
+from earmark.answer.reply import UNSUPPORTED, describe_coverage, describe_place, with_citations
 from earmark.errors import EarmarkError
 from earmark.export.markup import inert_markdown, literal_markdown, markdown_parser
 from earmark.paths import write_atomically
@@ -78,7 +78,7 @@ def to_markdown(chat: Chat) -> str:
     parts = [f"# {literal_markdown(chat.title)}", *map(literal_markdown, _documents(chat))]
     for number, turn in enumerate(chat.branch, 1):
         question = "\n".join(f"> {line}" for line in literal_markdown(turn.question).split("\n"))
-        parts += [f"## Turn {number}", question, inert_markdown(_closed(turn.text))]
+        parts += [f"## Turn {number}", question, inert_markdown(_closed(_cited(turn)))]
         parts += [f"- {literal_markdown(' '.join(note.split()))}" for note in _notes(turn)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -90,7 +90,7 @@ def to_html(chat: Chat) -> str:
     parser, title = markdown_parser(), html.escape(chat.title)
     parts = [f"<h1>{title}</h1>", *(paragraph("note", line) for line in _documents(chat))]
     for turn in chat.branch:
-        parts += [paragraph("question", turn.question), parser.render(turn.text)]
+        parts += [paragraph("question", turn.question), parser.render(_cited(turn))]
         parts += [paragraph("note", note) for note in _notes(turn)]
     return _PAGE.format(title=title, body="\n".join(parts))
 
@@ -116,13 +116,19 @@ def _documents(chat: Chat) -> list[str]:
     return [f"Documents: {names}"] if names else []
 
 
+def _cited(turn: Turn) -> str:
+    return with_citations(turn.reply) if turn.reply else turn.text
+
+
 def _notes(turn: Turn) -> Iterator[str]:
     yield from caveats(turn)
     if reply := turn.reply:
         yield from describe_coverage(reply.coverage)
-        yield from (f"{describe_place(source)}: “{source.text}”" for source in reply.sources)
+        for number, source in enumerate(reply.sources, 1):
+            mark = f"[{number}] " if reply.citations else ""
+            yield f"{mark}{describe_place(source)}: “{source.text}”"
         if reply.unsupported:
-            yield f"Not found in the documents: {'; '.join(reply.unsupported)}"
+            yield f"{UNSUPPORTED}: {'; '.join(reply.unsupported)}"
 
 
 def _closed(text: str) -> str:

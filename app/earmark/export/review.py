@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from earmark.answer.reply import describe_place
+from earmark.answer.reply import UNSUPPORTED, describe_place
 from earmark.answer.retrieve import NOTHING_GIVEN
 from earmark.errors import EarmarkError
 from earmark.export.markup import literal_markdown
@@ -108,7 +108,7 @@ def _note(row: Row) -> str | None:
 def _cells(row: Row) -> list[str]:
     notes = [_note(row), "Edited by hand." if row.edited else None]
     if row.unsupported:
-        notes.append(f"Not found in the documents: {'; '.join(row.unsupported)}")
+        notes.append(f"{UNSUPPORTED}: {'; '.join(row.unsupported)}")
     sources = "\n".join(f"{describe_place(source)}: “{source.text}”" for source in row.sources)
     document = "All documents" if row.document is None else row.document
     remarks = " ".join(filter(None, notes))

@@ -33,6 +33,10 @@ class Entry:
     """Its maker's advice, as fields of `SamplingDefaults`."""
     thinking_sampling: dict[str, Any] = field(default_factory=dict, hash=False)
     """What differs from `sampling` while it thinks."""
+    not_found_above: float | None = None
+    """The chance of a typed answer's "NOT FOUND" at which it counts, where that was measured."""
+    judges_itself: bool = False
+    """Whether it was found able to tell that a reply of its own declined to answer."""
 
     @property
     def installed_bytes(self) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from earmark.devices import PROVIDERS
 from earmark.errors import EarmarkError
-from earmark.library import embedder
+from earmark.library import search_models
 from earmark.library.job import Install, run_job
 from earmark.library.manifest import VARIANT_MARK, InstalledModel, read_manifest
 from earmark.library.model_files import MANIFEST
@@ -109,7 +109,8 @@ class ModelLibrary:
                 raise
             shutil.rmtree(work)
         if isinstance(origin, Repository) and model not in same:
-            return replace(model, notes=model.notes + embedder.add_if_missing(self.folder, report))
+            notes = search_models.add_if_possible(self.folder, report)
+            return replace(model, notes=model.notes + notes)
         return model
 
     def remove(self, name: str, *, download_only: bool = False) -> None:

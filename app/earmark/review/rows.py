@@ -4,8 +4,8 @@ import sqlite3
 from dataclasses import dataclass
 from typing import Literal
 
+from earmark.answer.finding import UNSURE
 from earmark.answer.reply import Coverage, Reply, Source
-from earmark.citations.support import statements
 from earmark.storage.decoding import decode
 
 Status = Literal["answered", "not found", "not read", "waiting"]
@@ -52,11 +52,13 @@ def row_of(cell: sqlite3.Row) -> Row:
 
 
 def _judge(reply: Reply, *, alone: bool) -> tuple[Status, str, str | None]:
-    """An answer counts only with a passage behind it, since a small model seldom says no."""
+    """An answer counts only with a passage behind it. A reply that found nothing has none."""
     notes = [document.note for document in reply.coverage.documents if alone]
     if not _anything_read(reply.coverage):
         return "not read", "", " ".join(filter(None, notes)) or "No document could be read."
-    if not reply.sources and statements(reply.text):
+    if reply.unsure:
+        notes.append(UNSURE)
+    if not reply.sources and reply.status == "answered":
         notes.append("No passage supports this answer.")
     if reply.finish == "length":
         notes.append("The answer reached its length limit.")

@@ -1,7 +1,7 @@
-"""The search index: each document's passages, their terms and their vectors.
+"""The search index: each document's clauses, their terms and their vectors.
 
-It is derived data, so a file that is damaged or of another format is thrown away. A passage's id
-holds its document, its paragraph and its place in that paragraph, so ranking needs no joins.
+It is derived data, so a file that is damaged or of another format is thrown away. A clause's id
+holds its document and its place in that document, so ranking needs no joins.
 """
 
 import contextlib
@@ -17,25 +17,24 @@ from earmark import fts
 from earmark.documents.document import Document
 from earmark.errors import EarmarkError
 from earmark.paths import keep_private, make_private
-from earmark.search.passages import Passage, cut
-from earmark.search.words import terms
+from earmark.search.clauses import Clause, cut
+from earmark.search.words import indexed
 
 T = TypeVar("T")
 
-PARAGRAPH_SHIFT, DOCUMENT_SHIFT = 12, 36
-_FORMAT = 1
-"""Raise it whenever passages, terms or vectors would come out differently."""
+DOCUMENT_SHIFT = 36
+_FORMAT = 2
+"""Raise it whenever clauses, terms or vectors would come out differently."""
 _WAIT_SECONDS = 20
 _COMMIT_SECONDS = 0.2
 _ROWS_A_STEP = 200
-# The file calls passages "pieces". Renaming them would make every user build the index again.
 _TABLES = (
-    "TABLE documents (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, pieces INTEGER)",
-    "TABLE pieces (id INTEGER PRIMARY KEY, page INTEGER, section TEXT, start INTEGER, text TEXT)",
+    "TABLE documents (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, clauses INTEGER)",
+    "TABLE clauses (id INTEGER PRIMARY KEY, start INTEGER, end INTEGER, heading TEXT, text TEXT)",
     "TABLE vectors (id INTEGER PRIMARY KEY, vector BLOB)",
     "TABLE embedder (fingerprint TEXT)",
     "VIRTUAL TABLE words USING fts5"
-    " (terms, detail = none, columnsize = 0, tokenize = \"porter ascii tokenchars '.'\")",
+    " (terms, detail = none, columnsize = 0, tokenize = \"ascii tokenchars '.'\")",
 )
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -49,6 +48,10 @@ class Damaged(Unusable):
     """The index has been deleted for being damaged, and can be built again."""
 
 
+class _Outdated(sqlite3.DatabaseError):
+    pass
+
+
 class Index:
     """With no path it lives in memory. A file is open only while it is in use."""
 
@@ -57,10 +60,10 @@ class Index:
         self._memory: sqlite3.Connection | None = None
 
     def documents(self) -> dict[str, tuple[int, int]]:
-        """The id and the number of passages of each document, by key."""
+        """The id and the number of clauses of each document, by key."""
         with self._open() as db:
-            rows = db.execute("SELECT key, id, pieces FROM documents")
-            return {key: (number, passages) for key, number, passages in rows}
+            rows = db.execute("SELECT key, id, clauses FROM documents")
+            return {key: (number, clauses) for key, number, clauses in rows}
 
     def add(self, documents: Iterator[tuple[str, Document]], tick: Callable[[], None]) -> int:
         """Index documents for a fifth of a second, and return how many. `tick` may raise."""
@@ -79,8 +82,8 @@ class Index:
                     continue  # another process was quicker
                 base = new.lastrowid << DOCUMENT_SHIFT
                 db.executemany(
-                    "INSERT INTO pieces VALUES (?, ?, ?, ?, ?)",
-                    ((base + n, p.page, p.section, p.start, p.text) for n, p, _ in rows),
+                    "INSERT INTO clauses VALUES (?, ?, ?, ?, ?)",
+                    ((base + n, c.start, c.end, c.heading, c.text) for n, c, _ in rows),
                 )
                 db.executemany(
                     "INSERT INTO words (rowid, terms) VALUES (?, ?)",
@@ -89,7 +92,7 @@ class Index:
         return len(prepared)
 
     def holding(self, wanted: Iterable[str]) -> dict[str, list[int]]:
-        """The passages that hold each term, in any of its forms."""
+        """The clauses that hold each term."""
         query = "SELECT rowid FROM words WHERE words MATCH ?"
         with self._open() as db:
             return {
@@ -97,16 +100,15 @@ class Index:
                 for term in wanted
             }
 
-    def passages(self, ids: Iterable[int]) -> dict[int, Passage]:
+    def clauses(self, ids: Iterable[int]) -> dict[int, Clause]:
         with self._open() as db:
-            rows = db.execute(f"SELECT * FROM pieces WHERE id {_AMONG}", (json.dumps([*ids]),))
-            return {row[0]: _passage(*row) for row in rows}
+            rows = db.execute(f"SELECT * FROM clauses WHERE id {_AMONG}", (json.dumps([*ids]),))
+            return {number: Clause(*fields) for number, *fields in rows}
 
-    def openings(self, documents: Iterable[int], count: int) -> list[list[int]]:
-        """The first passages of each document."""
-        query = "SELECT id FROM pieces WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?"
+    def terms(self, ids: Iterable[int]) -> dict[int, list[str]]:
+        query = f"SELECT rowid, terms FROM words WHERE rowid {_AMONG}"
         with self._open() as db:
-            return [[r[0] for r in db.execute(query, (*_span(d), count))] for d in documents]
+            return {row[0]: row[1].split() for row in db.execute(query, (json.dumps([*ids]),))}
 
     def vectors(self, documents: Iterable[int]) -> Iterator[list[tuple[int, bytes]]]:
         """Yields them in batches, and closes the file in between so that others can write."""
@@ -119,7 +121,7 @@ class Index:
 
     def ids(self, document: int) -> list[int]:
         with self._open() as db:
-            query = "SELECT id FROM pieces WHERE id BETWEEN ? AND ?"
+            query = "SELECT id FROM clauses WHERE id BETWEEN ? AND ?"
             return [row[0] for row in db.execute(query, _span(document))]
 
     def use_embedder(self, fingerprint: str) -> None:
@@ -133,7 +135,7 @@ class Index:
 
     def add_vectors(self, vectors: Iterable[tuple[int, bytes]]) -> None:
         # Through a SELECT, so that none is left behind for a document that was just dropped.
-        query = "INSERT OR IGNORE INTO vectors SELECT id, ?2 FROM pieces WHERE id = ?1"
+        query = "INSERT OR IGNORE INTO vectors SELECT id, ?2 FROM clauses WHERE id = ?1"
         with self._open() as db, db:
             db.execute("BEGIN IMMEDIATE")
             db.executemany(query, vectors)
@@ -159,7 +161,7 @@ class Index:
                 with db:
                     db.execute("BEGIN IMMEDIATE")
                     db.execute(f"DELETE FROM documents WHERE id {_AMONG}", (json.dumps(documents),))
-                    for table in ("pieces", "vectors", "words"):
+                    for table in ("clauses", "vectors", "words"):
                         query = f"DELETE FROM {table} WHERE rowid BETWEEN ? AND ?"
                         db.executemany(query, map(_span, documents))
                     fts.purge(db, "words", ["INSERT INTO words (words) VALUES ('rebuild')"])
@@ -193,6 +195,8 @@ class Index:
             # An error without a code is Python's own, about text that is no longer UTF-8.
             code = getattr(error, "sqlite_errorcode", _DAMAGE[0]) & 0xFF
             if code in _DAMAGE and self._remove():
+                if isinstance(error, _Outdated):
+                    raise Damaged("The search index was built again for this release.") from error
                 raise Damaged("The search index was damaged, so it was built again.") from error
             raise Unusable(f"The search index in {self.path} cannot be used ({error}).") from error
 
@@ -208,7 +212,7 @@ def _set_up(db: sqlite3.Connection) -> sqlite3.Connection:
     if (found := db.execute("PRAGMA user_version").fetchone()[0]) == _FORMAT:
         return db
     if found:
-        raise sqlite3.DatabaseError(f"it is of format {found}")
+        raise (_Outdated if found < _FORMAT else sqlite3.DatabaseError)(f"it is of format {found}")
     with db:
         db.execute("BEGIN IMMEDIATE")
         if not db.execute("PRAGMA user_version").fetchone()[0]:  # another process may have won
@@ -218,11 +222,9 @@ def _set_up(db: sqlite3.Connection) -> sqlite3.Connection:
     return db
 
 
-def _rows(document: Document) -> Iterator[tuple[int, Passage, str]]:
-    number = -1
-    for passage in cut(document):
-        number = max(number + 1, passage.paragraph << PARAGRAPH_SHIFT)
-        yield number, passage, " ".join(terms(f"{passage.section or ''} {passage.text}"))
+def _rows(document: Document) -> Iterator[tuple[int, Clause, str]]:
+    for number, clause in enumerate(cut(document)):
+        yield number, clause, " ".join(indexed(clause.with_heading))
 
 
 def _ticking(rows: Iterable[T], tick: Callable[[], None]) -> Iterator[T]:
@@ -234,7 +236,3 @@ def _ticking(rows: Iterable[T], tick: Callable[[], None]) -> Iterator[T]:
 
 def _span(document: int) -> tuple[int, int]:
     return document << DOCUMENT_SHIFT, ((document + 1) << DOCUMENT_SHIFT) - 1
-
-
-def _passage(number: int, page: int | None, section: str | None, start: int, text: str) -> Passage:
-    return Passage((number % (1 << DOCUMENT_SHIFT)) >> PARAGRAPH_SHIFT, page, section, start, text)

@@ -1,4 +1,4 @@
-"""all-MiniLM-L6-v2 and a table of its vectors. Only the embedder's child process imports this."""
+"""The search models, and a table of vectors. Only their child process imports this."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,25 +9,61 @@ import tokenizers
 import xxhash
 from numpy.typing import NDArray
 
-from earmark.library.embedder import GRAPH, TOKENIZER
+from earmark.library.model_files import TOKENIZER
+from earmark.library.search_models import SearchModel
 
 _MOST_TOKENS = 256
+_MOST_TOKENS_IN_A_PAIR = 384
 _ROWS_A_STEP = 8192
 
 
-class MiniLM:
-    def __init__(self, folder: Path, threads: int | None) -> None:
-        self._tokenizer = tokenizers.Tokenizer.from_str((folder / TOKENIZER).read_text("utf-8"))
+class _Network:
+    """Texts are run one by one, since in a batch each text's result would depend on the others."""
+
+    def __init__(
+        self, model: SearchModel, models: Path, threads: int | None, most_tokens: int
+    ) -> None:
+        folder = model.folder(models)
+        self._tokenizer = tokenizers.Tokenizer.from_buffer((folder / TOKENIZER).read_bytes())
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
+        self._tokenizer.enable_truncation(most_tokens)
+        self._tokenizer.encode_special_tokens = True
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or 0
         # Threads that spin between calls would take cores from the chat model.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(
-            graph := (folder / GRAPH).read_bytes(), options, providers=["CPUExecutionProvider"]
+            folder / model.graph, options, providers=["CPUExecutionProvider"]
         )
-        self._fingerprint = xxhash.xxh3_128_hexdigest(graph)
+        self._inputs = [each.name for each in self._session.get_inputs()]
+
+    def run(self, text: str, pair: str | None = None) -> NDArray[np.float32]:
+        encoded = self._tokenizer.encode(text, pair)
+        given = {
+            "input_ids": encoded.ids,
+            "attention_mask": encoded.attention_mask,
+            "token_type_ids": encoded.type_ids,
+        }
+        inputs = {name: np.array([given[name]], np.int64) for name in self._inputs}
+        output: NDArray[np.float32] = self._session.run(None, inputs)[0][0]
+        return output
+
+
+class Reranker:
+    def __init__(self, model: SearchModel, models: Path, threads: int | None) -> None:
+        self._network = _Network(model, models, threads, _MOST_TOKENS_IN_A_PAIR)
+
+    def score(self, question: str, texts: Sequence[str]) -> list[float]:
+        """The log-odds that each text answers the question."""
+        return [self._network.run(question, text).item() for text in texts]
+
+
+class Embedder:
+    def __init__(self, model: SearchModel, models: Path, threads: int | None) -> None:
+        self._network = _Network(model, models, threads, _MOST_TOKENS)
+        # Two installs may share a graph and differ in their weights, which show in a vector.
+        graph = (model.folder(models) / model.graph).read_bytes()
+        self._fingerprint = xxhash.xxh3_128_hexdigest(graph + self.embed(["earmark"])[0])
         self.forget()
 
     def fingerprint(self) -> str:
@@ -64,13 +100,5 @@ class MiniLM:
         return dict(zip(ids[chosen].tolist(), cosines[chosen].tolist(), strict=True))
 
     def _vector(self, text: str) -> NDArray[np.float32]:
-        # Texts are run one by one. The graph scales its activations over a whole batch, so in a
-        # batch each text's vector would depend on the others.
-        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
-        inputs = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-        }
-        mean: NDArray[np.float32] = self._session.run(None, inputs)[0][0].mean(axis=0)
+        mean: NDArray[np.float32] = self._network.run(text).mean(axis=0)
         return mean / np.linalg.norm(mean)

@@ -1,7 +1,7 @@
-"""Cuts a document into the passages that are searched, quoted to the model and cited."""
+"""The parts of a document that are quoted to the model and cited, with their pages and sections."""
 
-import itertools
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -21,48 +21,71 @@ _PAUSES = [
 
 @dataclass(frozen=True)
 class Passage:
-    """A sentence or a row: `page.text[start : start + len(text)]`.
+    """Text that stands on one page: `page.text[start : start + len(text)]`."""
 
-    `paragraph` counts the document's paragraphs, from 0.
-    """
-
-    paragraph: int
+    document: str
     page: int | None
     section: str | None
     start: int
     text: str
 
 
-def cut(document: Document) -> Iterator[Passage]:
-    for page, paragraphs in numbered_paragraphs(document):
-        for number, paragraph in paragraphs.items():
-            for start, end in sentences(page.text, paragraph.start, paragraph.end):
-                yield Passage(number, page.number, paragraph.section, start, page.text[start:end])
+def passages_between(name: str, document: Document, start: int, end: int) -> Iterator[Passage]:
+    """`document.text[start:end]`, as one passage for each page that it stands on."""
+    for page, first, last in _on_pages(document, start, end):
+        if words := page.text[first:last].strip():
+            first = page.text.index(words[0], first)
+            section = next((p.section for p in _paragraphs(page, first, last)), None)
+            yield Passage(name, page.number, section, first, words)
 
 
-def numbered_paragraphs(document: Document) -> Iterator[tuple[Page, dict[int, Paragraph]]]:
-    """Each page with its paragraphs, by the numbers that their passages have."""
-    numbers = itertools.count()
-    for page in document.pages:
-        paragraphs = page.passages or (Paragraph(0, len(page.text)),)
-        yield page, {next(numbers): paragraph for paragraph in paragraphs}
+def sentences_between(name: str, document: Document, start: int, end: int) -> Iterator[Passage]:
+    """`document.text[start:end]`, as one passage for each sentence or row."""
+    for page, first, last in _on_pages(document, start, end):
+        for part in _paragraphs(page, first, last):
+            for a, b in sentences(page.text, max(first, part.start), min(last, part.end)):
+                yield Passage(name, page.number, part.section, a, page.text[a:b])
 
 
-def sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+def span_of(passage: Passage, document: Document) -> tuple[int, int]:
+    """Where a passage stands in `document.text`."""
+    pages = zip(document.pages, document.page_starts, strict=True)
+    start = passage.start + next(offset for page, offset in pages if page.number == passage.page)
+    return start, start + len(passage.text)
+
+
+def _on_pages(document: Document, start: int, end: int) -> Iterator[tuple[Page, int, int]]:
+    for page, offset in zip(document.pages, document.page_starts, strict=True):
+        first, last = max(0, start - offset), min(len(page.text), end - offset)
+        if first < last:
+            yield page, first, last
+
+
+def _paragraphs(page: Page, first: int, last: int) -> Iterator[Paragraph]:
+    parts = page.passages or (Paragraph(0, len(page.text)),)
+    for index in range(bisect_right(parts, first, key=lambda part: part.end), len(parts)):
+        if parts[index].start >= last:
+            break
+        yield parts[index]
+
+
+def sentences(
+    text: str, start: int, end: int, shortest: int = _SHORTEST
+) -> Iterator[tuple[int, int]]:
     """Spans without outer space. A short sentence joins the next; a long one is cut at a pause."""
     while start < end:
-        stop = _sentence_end(text, start, end)
+        stop = _sentence_end(text, start, end, shortest)
         if words := text[start:stop].strip():
             first = text.index(words[0], start)
             yield first, first + len(words)
         start = stop
 
 
-def _sentence_end(text: str, start: int, end: int) -> int:
+def _sentence_end(text: str, start: int, end: int, shortest: int) -> int:
     latest = min(end, start + _LONGEST)
     for found in _END.finditer(text, start, latest):
         # An ideograph says about as much as three letters, and takes three bytes.
-        long_enough = len(text[start : found.end()].encode()) >= _SHORTEST
+        long_enough = len(text[start : found.end()].encode()) >= shortest
         near = max(start, found.start() - 8)
         if long_enough and not _ABBREVIATION.search(text, near, found.end()):
             return found.end()

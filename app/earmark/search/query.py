@@ -1,20 +1,15 @@
-"""What to search for, given a question and the turns before it."""
+"""What to search for, given a question. The patterns here weigh and widen, and never discard."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from earmark.search.words import UNSPACED, keywords, stem, stems
+from earmark.search.words import UNSPACED, identifiers, keywords, stem, stems, terms
 
 _MOST_TERMS = 64
+_COMMON_WEIGHT = 0.1
+"""Of a word that is usually grammar. It may be the subject all the same, as "will" is."""
 _EARLIER_WEIGHT = 0.45
-_LEANS_ON_EARLIER = re.compile(
-    r"^\W*(?:and|but|so|also|then|(?:what|how) about)\b"
-    r"|\b(?:it|its|he|him|his|she|her|they|them|their|same|else|former|latter)\b"
-    r"|\b(?:that|this|those|these|there|then|one)\W*$|\b(?:is|was|does|did|of) (?:that|those)\b"
-    r"|[它他她那其呢]|それ|その|彼|では",
-    re.IGNORECASE,
-)
 _WANTS_ALL = re.compile(
     r"\b(?:every|each|list|all (?:the|of|\d+|\w+s))\b|所有|每[一个個份张]|全部|すべて|全て|各",
     re.IGNORECASE,
@@ -37,45 +32,43 @@ class Query:
 
     text: str
     terms: dict[str, float]
-    wants_all: bool = False
-    """The question is about many things at once, so the few best matches will not do."""
-    wants_overview: bool = False
 
     @property
     def in_english_letters(self) -> bool:
-        """MiniLM learned English. Its vectors for other scripts would only add noise."""
         letters = [character for character in self.text if character.isalpha()]
         return 2 * sum(letter.isascii() for letter in letters) > len(letters)
 
 
-def understand(
-    question: str, earlier: Sequence[tuple[str, str]] = (), names: Iterable[str] = ()
-) -> Query:
-    """`earlier` holds the questions and replies before this one. `names` are the documents'."""
-    own = keywords(question)
-    if _WANTS_OVERVIEW.search(question):
-        # "Summarise the lease" has no subject to look up, but "summarise the repairs" has.
-        general = _NO_SUBJECT | stems(" ".join(names))
-        subject = [word for word in own if stem(word) not in general and not word.isdigit()]
-        if not subject or (len(question) <= 15 and re.search(f"[{UNSPACED}]", question)):
-            return Query(question, {}, wants_overview=True)
-    if len(own) > _MOST_TERMS:  # a pasted text, with the question at one end or the other
-        own = own[: _MOST_TERMS // 2] + own[-_MOST_TERMS // 2 :]
-    terms, text = dict.fromkeys(own, 1.0), question
-    weight, follows = _EARLIER_WEIGHT, _follows_on(question)
-    for asked, replied in reversed(earlier[-3:]):
-        if not follows:
-            break
-        for words, share in ((asked, weight), (replied, weight / 2)):
-            for term in keywords(words)[: _MOST_TERMS // 4]:
-                terms.setdefault(term, share)
-        text = f"{text} {asked}"
-        weight, follows = weight * 0.8, _follows_on(asked)
-    return Query(text, terms, bool(_WANTS_ALL.search(question)))
+def query_for(question: str) -> Query:
+    weights = dict.fromkeys(map(stem, _both_ends(terms(question))), _COMMON_WEIGHT)
+    strong = [*map(stem, keywords(question)), *identifiers(question)]
+    return Query(question, weights | dict.fromkeys(_both_ends(strong), 1.0))
 
 
-def _follows_on(question: str) -> bool:
-    count = len(keywords(question))
-    if not count:  # "Why?" goes on from the last turn, but "Summarise this" does not
-        return bool(re.match(r"\W*(?:why|when|where|who|how|which|what)\b", question, re.I))
-    return count == 1 or (count <= 8 and bool(_LEANS_ON_EARLIER.search(question)))
+def following_on(question: str, asked: str, replied: str) -> Query:
+    """The question as it would be meant if it took its subject from the turn before."""
+    weights = query_for(question).terms
+    for words, weight in ((asked, _EARLIER_WEIGHT), (replied, _EARLIER_WEIGHT / 2)):
+        for term in keywords(words)[: _MOST_TERMS // 4]:
+            weights.setdefault(stem(term), weight)
+    return Query(f"{asked} {question}", weights)
+
+
+def may_want_all(question: str) -> bool:
+    """Whether it may be about many things at once, so that more than the best few are given."""
+    return bool(_WANTS_ALL.search(question))
+
+
+def wants_overview(question: str, names: Iterable[str]) -> bool:
+    """True of "Summarise the lease", which has no subject to look up. `names` are the files'."""
+    if not _WANTS_OVERVIEW.search(question):
+        return False
+    subject = stems(question) - _NO_SUBJECT - stems(" ".join(names))
+    short_and_unspaced = len(question) <= 15 and re.search(f"[{UNSPACED}]", question)
+    return all(map(str.isdigit, subject)) or bool(short_and_unspaced)
+
+
+def _both_ends(words: list[str]) -> list[str]:
+    """A long text has been pasted, and has its question at one end or the other."""
+    unique, half = list(dict.fromkeys(words)), _MOST_TERMS // 2
+    return unique[:half] + unique[half:][-half:]

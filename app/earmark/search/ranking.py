@@ -1,4 +1,4 @@
-"""Scores passages: BM25 of the sentence, of what stands around it, and closeness of meaning.
+"""Scores clauses by their words, and joins several rankings into one.
 
 FTS5 supplies the postings, but not the scores. Its own BM25 counts every document in the index,
 so one chat's results would depend on the files of another.
@@ -6,69 +6,54 @@ so one chat's results would depend on the files of another.
 
 import heapq
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
-from earmark.search.index import DOCUMENT_SHIFT, PARAGRAPH_SHIFT
+from earmark.search.index import DOCUMENT_SHIFT
 
-# A sentence seldom names its subject again, so a term counts for a share where it stands nearby.
-_BEFORE, _AFTER, _IN_PARAGRAPH, _IN_DOCUMENT = 0.5, 0.35, 0.35, 0.15
 _IN_NAME = 0.6
-_CANDIDATES = 400
-_USUAL_BYTES, _LENGTH_WEIGHT = 150, 0.05
-_MEANING_WEIGHT = 1.0
+"""The share for which a term counts where it is in the name of the clause's file."""
+_CANDIDATES = 200
+_SATURATION, _LENGTH_WEIGHT, _USUAL_TERMS = 1.2, 0.75, 90
+_FIRST_RANK = 20
 
 
-def rarity(holders: int, passages: int) -> float:
-    return math.log(1 + (max(0, passages - holders) + 0.5) / (holders + 0.5))
+def rarity(holders: int, clauses: int) -> float:
+    return math.log(1 + (max(0, clauses - holders) + 0.5) / (holders + 0.5))
 
 
-def by_words(
+def likeliest(
     weights: Mapping[str, float],
     postings: Mapping[str, Sequence[int]],
     named: Mapping[str, set[int]],
-    also: Sequence[int] = (),
-) -> dict[int, float]:
-    """The share of the query's weight that the likeliest passages, and those in `also`, match.
-
-    `named` has, for each term, the documents with it in their name.
-    """
-    direct: dict[int, float] = defaultdict(float)
+) -> list[int]:
+    """The clauses worth a score. `named` has the documents with each term in their name."""
+    held: dict[int, float] = defaultdict(float)
     for term, weight in weights.items():
-        for passage in postings[term]:
-            direct[passage] += weight
+        for clause in postings[term]:
+            held[clause] += weight
     for term, documents in named.items():
-        if documents:
-            for passage in direct:
-                direct[passage] += (
-                    _IN_NAME * weights[term] * (passage >> DOCUMENT_SHIFT in documents)
-                )
-    best = heapq.nlargest(_CANDIDATES, direct, key=direct.__getitem__)
-    scores = dict.fromkeys([*best, *also], 0.0)
-    total = sum(weight for term, weight in weights.items() if postings[term] or named[term])
-    for term, weight in weights.items():
-        passages = set(postings[term])
-        paragraphs = {passage >> PARAGRAPH_SHIFT for passage in passages}
-        documents = {passage >> DOCUMENT_SHIFT for passage in passages}
-        for passage in scores:
-            if passage in passages:
-                share = 1.0
-            elif passage >> DOCUMENT_SHIFT in named[term]:
-                share = _IN_NAME
-            elif passage - 1 in passages:
-                share = _BEFORE
-            elif passage + 1 in passages:
-                share = _AFTER
-            elif passage >> PARAGRAPH_SHIFT in paragraphs:
-                share = _IN_PARAGRAPH
-            elif passage >> DOCUMENT_SHIFT in documents:
-                share = _IN_DOCUMENT
-            else:
-                continue
-            scores[passage] += share * weight / total
-    return scores
+        for clause in held if documents else ():
+            held[clause] += _IN_NAME * weights[term] * (clause >> DOCUMENT_SHIFT in documents)
+    return heapq.nlargest(_CANDIDATES, held, key=held.__getitem__)
 
 
-def fuse(words: float, text: str, cosine: float) -> float:
-    length = len(text.encode()) / _USUAL_BYTES
-    return words / (1 + _LENGTH_WEIGHT * (length - 1)) + _MEANING_WEIGHT * cosine
+def bm25(weights: Mapping[str, float], terms: Sequence[str], in_name: Iterable[str]) -> float:
+    counts = Counter(terms)
+    damping = _SATURATION * (1 + _LENGTH_WEIGHT * (len(terms) / _USUAL_TERMS - 1))
+    own = (w * counts[t] * (_SATURATION + 1) / (counts[t] + damping) for t, w in weights.items())
+    return sum(own) + _IN_NAME * sum(weights[term] for term in in_name)
+
+
+def fuse(*rankings: Mapping[int, float]) -> dict[int, float]:
+    """Reciprocal rank fusion, which needs no common scale. The best come first."""
+    fused: dict[int, float] = defaultdict(float)
+    for scores in rankings:
+        ranks: dict[float, int] = {}  # equal scores share a rank
+        for rank, clause in enumerate(best_first(scores), _FIRST_RANK):
+            fused[clause] += 1 / ranks.setdefault(scores[clause], rank)
+    return {clause: fused[clause] for clause in best_first(fused)}
+
+
+def best_first(scores: Mapping[int, float]) -> list[int]:
+    return sorted(scores, key=lambda clause: (-scores[clause], clause))

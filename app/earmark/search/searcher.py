@@ -1,34 +1,38 @@
-"""Searches a set of documents by words and, where the embedder is installed, by meaning."""
+"""Ranks the clauses of a set of documents: by words, by meaning, and then with a reranker."""
 
 import functools
-import heapq
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 from earmark.documents.document import Document
-from earmark.library import embedder as embedder_files
+from earmark.library import search_models
+from earmark.library.search_models import ENGLISH, RERANKER
 from earmark.progress import Notice, Progress
 from earmark.search import ranking
-from earmark.search.embedder import Embedder, EmbedderFailed, Tick
+from earmark.search.clauses import Clause
+from earmark.search.encoders import Encoders, EncodersFailed, Tick
 from earmark.search.index import DOCUMENT_SHIFT, Damaged, Index, Unusable
-from earmark.search.passages import Passage
 from earmark.search.query import Query
-from earmark.search.words import stem, stems
+from earmark.search.words import stems
 
 T = TypeVar("T")
 Steps = Generator[Progress | Notice, None, T]
 
-MODEST_PASSAGES = 400
-"""So many passages, about 20 pages, are embedded before a question. More are left for idle time."""
+MODEST_CLAUSES = 300
+"""So many clauses, about 40 pages, are embedded before a question. More are left for idle time."""
 _EMBEDDED_ON_DEMAND = 8
-_BATCH = 16
+_BATCH = 8
 _SHORTLIST = 40
-_CLOSE_ENOUGH = 0.3
-"""The least cosine at which a passage that shares no word with the question is a match."""
+_RERANKED, _MOST_OPENINGS = 12, 3
+_FUSED_WEIGHT = 30
+"""What the rank by words and meaning still counts for beside the reranker's log-odds."""
+_CLOSE_ENOUGH = 0.25
+"""The least cosine at which a clause that shares no word with the question is a match."""
+_OPENING = "Opening of the document: its title, its date and its parties."
 
 
 @dataclass(frozen=True)
@@ -38,23 +42,28 @@ class Entry:
     key: str
     name: str
     load: Callable[[], Document]
+    characters: int = 0
 
 
 @dataclass(frozen=True)
 class Hit:
+    """`score` ranks it, and `words` is its BM25 alone."""
+
     document: str
-    passage: Passage
+    clause: Clause
     score: float
+    words: float
+    by_meaning: bool = False
 
     @property
-    def place(self) -> tuple[str, int | None, int]:
-        """The same for one passage of one document, whatever its score."""
-        return self.document, self.passage.page, self.passage.start
+    def place(self) -> tuple[str, int]:
+        """The same for one clause of one document, whatever its score."""
+        return self.document, self.clause.start
 
 
 @dataclass(frozen=True)
 class Found:
-    """The best passages first, and how rare each term of the query is."""
+    """The best clauses first, and how rare each term of the query is."""
 
     hits: list[Hit]
     rarity: dict[str, float]
@@ -66,7 +75,7 @@ class _Scope:
 
     keys: dict[int, str] = field(default_factory=dict)
     names: dict[int, list[str]] = field(default_factory=dict)
-    passages: dict[int, int] = field(default_factory=dict)
+    clauses: dict[int, int] = field(default_factory=dict)
 
     @functools.cached_property
     def by_name(self) -> dict[str, set[int]]:
@@ -82,48 +91,38 @@ class Searcher:
 
     def __init__(self, path: Path | None, models: Path, threads: int | None = None) -> None:
         self.index = Index(path)
-        self._path, self._models, self._threads = path, models, threads
+        self._path, self.models, self._threads = path, models, threads
         self._scope = _Scope()
-        self._embedder: Embedder | None = None
-        self._embedder_failed = False
+        self._encoders: Encoders | None = None
+        self._encoders_failed = False
         self._held: set[int] | None = None
-        """The passages in scope whose vectors the embedder holds, once it has been given any."""
+        """The clauses in scope whose vectors the embedder holds, once it has been given any."""
 
-    @property
-    def has_embedder(self) -> bool:
-        return embedder_files.is_installed(self._models)
-
-    @property
-    def by_meaning(self) -> bool:
-        return self.has_embedder and not self._embedder_failed
-
-    def warm_up(self) -> None:
-        """Let the embedder load while something else is done."""
-        if not self._embedder and self.by_meaning:
-            self._embedder = Embedder(embedder_files.folder(self._models), self._threads)
+    def warm_up(self) -> Encoders | None:
+        """Let the search models load while something else is done."""
+        embedder = search_models.embedder_in(self.models)
+        reranker = RERANKER if RERANKER.is_installed(self.models) else None
+        running = self._encoders
+        if running and (running.embedder, running.reranker) != (embedder, reranker):
+            self._end_encoders()
+        if not self._encoders and not self._encoders_failed and (embedder or reranker):
+            self._encoders = Encoders(self.models, embedder, reranker, self._threads)
+        return self._encoders
 
     def search(
         self, entries: Sequence[Entry], query: Query, tick: Tick, *, most: int = _SHORTLIST
     ) -> Steps[Found]:
-        """By words alone if the query has no text."""
+        """By words and meaning, or by words alone if the query has no text."""
         return self._within(entries, tick, lambda: self._search(query, most, tick))
 
-    def openings(
-        self, entries: Sequence[Entry], wanted: Collection[str], count: int, tick: Tick
-    ) -> Steps[list[Hit]]:
-        """The first passages of the `wanted` documents: every first one, then every second one."""
+    def ranked(self, entries: Sequence[Entry], query: Query, tick: Tick) -> Steps[list[Hit]]:
+        """As `search`, with the best few put in order by the reranker."""
 
-        def fetch() -> Steps[list[Hit]]:
-            yield from ()
-            chosen = (
-                d for d, names in self._scope.names.items() if any(n in wanted for n in names)
-            )
-            rows = self.index.openings(chosen, count)
-            ids = [row[place] for place in range(count) for row in rows if place < len(row)]
-            hits = self._hits(self.index.passages(ids), dict.fromkeys(ids, 0.0))
-            return [hit for hit in hits if hit.document in wanted]
+        def work() -> Steps[list[Hit]]:
+            hits = (yield from self._search(query, _SHORTLIST, tick)).hits
+            return self._rerank(query.text, hits, tick)
 
-        return self._within(entries, tick, fetch)
+        return self._within(entries, tick, work)
 
     def prepare(self, entries: Sequence[Entry], tick: Tick) -> Steps[None]:
         """Index the words, then fill in every missing vector. What is done is kept."""
@@ -132,14 +131,14 @@ class Searcher:
     def keep_only(self, keys: set[str]) -> None:
         """Scrub every other document from the index and from the embedder."""
         self._scope, self._held = _Scope(), None
-        if self._embedder:
-            self._embedder.forget()
+        if self._encoders:
+            self._encoders.forget()
         self.index.keep_only(keys)
         if self._path and not self.index.path:  # the file may have become usable again
             Index(self._path).keep_only(keys)
 
     def close(self) -> None:
-        self._end_embedder()
+        self._end_encoders()
         self.index.close()
 
     def _within(
@@ -159,12 +158,12 @@ class Searcher:
                 else:
                     self.index = Index(None)
                     yield Notice(f"{error} It is kept in memory for now.")
-            except EmbedderFailed as error:
-                self._end_embedder()
-                self._embedder_failed = True
+            except EncodersFailed as error:
+                self._end_encoders()
+                self._encoders_failed = True
                 yield Notice(
-                    f"The search model stopped ({error}), so search is by words alone. "
-                    f"`earmark models add {embedder_files.NAME}` installs it again."
+                    f"A search model stopped ({error}), so search is by words alone. "
+                    f"`earmark models add {search_models.NAME}` installs them again."
                 )
 
     def _enter(self, entries: Sequence[Entry], tick: Tick) -> Steps[None]:
@@ -184,93 +183,128 @@ class Searcher:
             self._scope = _Scope(keys, dict(names), dict(known[key] for key in keys.values()))
 
     def _search(self, query: Query, most: int, tick: Tick) -> Steps[Found]:
-        scope, total = self._scope, sum(self._scope.passages.values())
+        words, rarity = self._by_words(query)
+        cosines: dict[int, float] = {}
+        encoders = self.warm_up() if query.text else None
+        embedder = encoders and encoders.embedder
+        # For other scripts, the vectors of a model that learned English would only add noise.
+        if encoders and embedder and (embedder != ENGLISH or query.in_english_letters):
+            shortlist = ranking.best_first(words)[:_SHORTLIST]
+            compared = yield from self._compare(encoders, query.text, shortlist, tick)
+            cosines = {c: v for c, v in compared.items() if c in words or v >= _CLOSE_ENOUGH}
+        fused = ranking.fuse(words, cosines)
+        scores = {clause: fused[clause] for clause in list(fused)[:most]}
+        return Found(self._hits(scores, words, cosines), rarity)
+
+    def _by_words(self, query: Query) -> tuple[dict[int, float], dict[str, float]]:
+        """The BM25 of the likeliest clauses, and the rarity of each term."""
+        scope, total = self._scope, sum(self._scope.clauses.values())
         postings = {
-            term: [passage for passage in passages if passage >> DOCUMENT_SHIFT in scope.passages]
-            for term, passages in self.index.holding(query.terms).items()
+            term: [clause for clause in clauses if clause >> DOCUMENT_SHIFT in scope.clauses]
+            for term, clauses in self.index.holding(query.terms).items()
         }
-        named = {term: scope.by_name.get(stem(term), set()) for term in query.terms}
+        named = {term: scope.by_name.get(term, set()) for term in query.terms}
         rarity = {
             t: ranking.rarity(max(len(postings[t]), len(named[t]), 1), total) for t in postings
         }
         weights = {term: weight * rarity[term] for term, weight in query.terms.items()}
-        # A file that is asked for by name need not hold any word of the question.
-        called = {d for documents in named.values() if len(documents) <= 3 for d in documents}
-        extra = [passage for row in self.index.openings(sorted(called), 4) for passage in row]
-        words = ranking.by_words(weights, postings, named, extra)
-        shortlist = heapq.nlargest(most, words, key=words.__getitem__)
-        cosines: dict[int, float] = {}
-        if query.terms and query.in_english_letters and self.by_meaning:
-            cosines = yield from self._compare(query.text, shortlist, tick)
-            close = [p for p in cosines if p not in words and cosines[p] >= _CLOSE_ENOUGH]
-            shortlist = [*shortlist, *(p for p in cosines if p in words), *close]
-            if close:
-                words = ranking.by_words(weights, postings, named, [*extra, *close])
-        passages = self.index.passages(shortlist)
-        unknown = min((cosines[p] for p in shortlist if p in cosines), default=0)
-        scores = {
-            number: ranking.fuse(words[number], passage.text, cosines.get(number, unknown))
-            for number, passage in passages.items()
-        }
-        best = heapq.nlargest(most, scores, key=scores.__getitem__)
-        return Found(list(self._hits(passages, {p: scores[p] for p in best})), rarity)
+        # A word that is in the name of every file says nothing about any clause.
+        named = {t: files for t, files in named.items() if len(files) < len(scope.clauses)}
+        # A file that is asked for by a word of its name need not hold any word of the question.
+        called = {d << DOCUMENT_SHIFT for files in named.values() if len(files) <= 3 for d in files}
+        scores = {}
+        candidates = [*ranking.likeliest(weights, postings, named), *called]
+        for clause, terms in self.index.terms(candidates).items():
+            in_name = (term for term, files in named.items() if clause >> DOCUMENT_SHIFT in files)
+            scores[clause] = ranking.bm25(weights, terms, in_name)
+        return scores, rarity
 
-    def _compare(self, text: str, shortlist: list[int], tick: Tick) -> Steps[dict[int, float]]:
-        embedder, held = self._ready(tick)
-        if sum(self._scope.passages.values()) - len(held) <= MODEST_PASSAGES:
+    def _rerank(self, question: str, hits: list[Hit], tick: Tick) -> list[Hit]:
+        encoders = self.warm_up()
+        if not hits or not encoders or not encoders.reranker:
+            return hits
+        # A question about a document's date or parties seldom shares a word with its opening.
+        likeliest = list(dict.fromkeys(hit.document for hit in hits))[:_MOST_OPENINGS]
+        firsts = (d for d, names in self._scope.names.items() if {*names} & {*likeliest})
+        openings = self._hits({d << DOCUMENT_SHIFT: 0.0 for d in firsts}, {}, ())
+        matched = {hit.place: hit for hit in hits}
+        places = {hit.place for hit in openings}
+        few = {h.place: matched.get(h.place, h) for h in (*hits[:_RERANKED], *openings)}
+
+        def shown(hit: Hit) -> str:
+            name = hit.document if len(self._scope.names) > 1 else ""
+            return f"{name} {_OPENING * (hit.place in places)} {hit.clause.with_heading}".strip()
+
+        odds = encoders.score(question, list(map(shown, few.values())), tick)
+        reranked = [
+            replace(hit, score=each + _FUSED_WEIGHT * hit.score, by_meaning=True)
+            for hit, each in zip(few.values(), odds, strict=True)
+        ]
+        rest = [hit for hit in hits if hit.place not in few]
+        return sorted(reranked, key=lambda hit: -hit.score) + rest
+
+    def _compare(
+        self, encoders: Encoders, text: str, shortlist: list[int], tick: Tick
+    ) -> Steps[dict[int, float]]:
+        held = self._vectors_held(encoders, tick)
+        if sum(self._scope.clauses.values()) - len(held) <= MODEST_CLAUSES:
             yield from self._fill(tick)
         else:
-            self._embed([p for p in shortlist[:_EMBEDDED_ON_DEMAND] if p not in held], tick)
-        return embedder.compare(text, shortlist, _SHORTLIST // 2, tick)
+            missing = [clause for clause in shortlist[:_EMBEDDED_ON_DEMAND] if clause not in held]
+            self._embed(encoders, missing, tick)
+        return encoders.compare(text, shortlist, _SHORTLIST, tick)
 
     def _fill(self, tick: Tick) -> Steps[None]:
-        if not self.by_meaning or not self._scope.passages:
+        encoders = self.warm_up()
+        if not encoders or not encoders.embedder or not self._scope.clauses:
             return
-        held, total = self._ready(tick)[1], sum(self._scope.passages.values())
+        held, total = self._vectors_held(encoders, tick), sum(self._scope.clauses.values())
         began, before = time.monotonic(), len(held)
-        for document in self._scope.passages:
+        for document in self._scope.clauses:
             if len(held) == total:
                 break
             tick()
-            missing = [passage for passage in self.index.ids(document) if passage not in held]
+            missing = [clause for clause in self.index.ids(document) if clause not in held]
             for start in range(0, len(missing), _BATCH):
-                self._embed(missing[start : start + _BATCH], tick)
+                self._embed(encoders, missing[start : start + _BATCH], tick)
                 pace = (time.monotonic() - began) / max(1, len(held) - before)
                 left = pace * (total - len(held))
                 yield Progress("Preparing search by meaning", len(held), total, "steps", left)
 
-    def _embed(self, ids: list[int], tick: Tick) -> None:
+    def _embed(self, encoders: Encoders, ids: list[int], tick: Tick) -> None:
         tick()
         if ids:
-            (embedder, held), passages = self._ready(tick), self.index.passages(ids)
-            vectors = embedder.embed([passage.text for passage in passages.values()], tick)
-            rows = list(zip(passages, vectors, strict=True))
+            held, clauses = self._vectors_held(encoders, tick), self.index.clauses(ids)
+            vectors = encoders.embed([clause.with_heading for clause in clauses.values()], tick)
+            rows = list(zip(clauses, vectors, strict=True))
             self.index.add_vectors(rows)
-            embedder.hold(rows)
-            held.update(passages)
+            encoders.hold(rows)
+            held.update(clauses)
 
-    def _ready(self, tick: Tick) -> tuple[Embedder, set[int]]:
-        self.warm_up()
-        if not self._embedder:
-            raise EmbedderFailed("its files have gone")
+    def _vectors_held(self, encoders: Encoders, tick: Tick) -> set[int]:
         if self._held is None:
-            self.index.use_embedder(self._embedder.fingerprint(tick))
-            self._embedder.forget()
+            self.index.use_embedder(encoders.fingerprint(tick))
+            encoders.forget()
             held: set[int] = set()
-            for rows in self.index.vectors(self._scope.passages):
+            for rows in self.index.vectors(self._scope.clauses):
                 tick()
-                self._embedder.hold(rows)
+                encoders.hold(rows)
                 held.update(number for number, _ in rows)
             self._held = held
-        return self._embedder, self._held
+        return self._held
 
-    def _end_embedder(self) -> None:
-        embedder, self._embedder, self._held = self._embedder, None, None
-        if embedder:
-            embedder.close()
+    def _end_encoders(self) -> None:
+        encoders, self._encoders, self._held = self._encoders, None, None
+        if encoders:
+            encoders.close()
 
-    def _hits(self, passages: dict[int, Passage], scores: dict[int, float]) -> Iterator[Hit]:
-        for number, score in scores.items():
-            if number in passages:  # another process may just have dropped its document
-                for name in self._scope.names[number >> DOCUMENT_SHIFT]:
-                    yield Hit(name, passages[number], score)
+    def _hits(
+        self, scores: dict[int, float], words: dict[int, float], compared: Iterable[int]
+    ) -> list[Hit]:
+        clauses, by_meaning = self.index.clauses(scores), set(compared)
+        return [
+            Hit(name, clauses[number], score, words.get(number, 0), number in by_meaning)
+            for number, score in scores.items()
+            if number in clauses  # another process may just have dropped its document
+            for name in self._scope.names[number >> DOCUMENT_SHIFT]
+        ]

@@ -17,6 +17,7 @@ _TERM = re.compile(
     rf"(?P<run>[{UNSPACED}]+)|(?P<number>\d+(?:[.,]\d+)*)"
     rf"|(?:[^\W\d_{UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])+"  # Indic vowels are not letters to re
 )
+_IDENTIFIER = re.compile(r"(?<![a-z\d])[a-z\d]++(?:[-/_–][a-z\d]++)++")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
 _THOUSANDS = re.compile(r",(?=\d{3}\b)")
 _FIRST_HAN = "\u3400"
@@ -69,8 +70,19 @@ def terms(text: str) -> list[str]:
     return found
 
 
+def identifiers(text: str) -> list[str]:
+    """Codes such as "INV-2024-0417", each as one term, which outranks the terms of its parts."""
+    codes = (code for code in _IDENTIFIER.findall(fold(text)) if any(map(str.isdigit, code)))
+    return [re.sub(r"[-/_–]", ".", code) for code in codes]
+
+
+def indexed(text: str) -> list[str]:
+    """What a text is found by."""
+    return [*map(stem, terms(text)), *identifiers(text)]
+
+
 def keywords(text: str) -> list[str]:
-    """The terms that say what a text is about, once each."""
+    """The terms that usually say what a text is about, once each. Search weighs the others less."""
     return [t for t in dict.fromkeys(terms(text)) if t not in _GRAMMAR and t not in _REQUEST]
 
 

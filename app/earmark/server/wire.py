@@ -48,6 +48,7 @@ class Envelope:
         if self._cites:
             fields["sources"] = [dataclasses.asdict(source) for source in end.sources]
             fields["unsupported"] = end.unsupported
+            fields["status"] = end.status
         return fields
 
     def _chunk(self, fields: Json) -> bytes:

@@ -207,7 +207,8 @@ class Store:
             self._set_turn(turn.id, withdrawn=document, excerpts_json=_json(passages))
             if reply := turn.reply:
                 sources = [source for source in reply.sources if source.document != document]
-                self.finish_reply(turn.id, dataclasses.replace(reply, sources=sources), turn.error)
+                reply = dataclasses.replace(reply, sources=sources, passages=passages, citations=[])
+                self.finish_reply(turn.id, reply, turn.error)
 
     def _snapshot(self, db: sqlite3.Connection, row: sqlite3.Row) -> Chat:
         rows = db.execute(f"SELECT {_TURN_COLUMNS} FROM turns WHERE chat = ?", (row["id"],))

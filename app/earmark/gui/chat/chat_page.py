@@ -57,7 +57,7 @@ class ChatPage(QFrame):
         editor = self.composer.editor
         question = editor.toPlainText()
         if question.strip() and self._has_model():
-            if self._conversation.ask(question, passages=passages):
+            if self._conversation.ask(question, None, self.composer.answer_type, passages=passages):
                 editor.load_text(self._displaced[1] if self._displaced else "")
                 self._sent()
         elif passages:
@@ -195,6 +195,7 @@ class ChatPage(QFrame):
         context_use, turns = read_ahead.context_use, self._conversation.turns
         self._library.setVisible(bool(attachments))
         self.chips.show_documents(attachments, context_use, read_ahead.read)
+        self.composer.offer_types(any(not attachment.failure for attachment in attachments))
         self.composer.context_bar.show_outlook(context_use)
         about = "Ask about the documents" if attachments else "Ask a question"
         self.composer.editor.setPlaceholderText(about)
@@ -237,7 +238,8 @@ class ChatPage(QFrame):
             self.send(passages=True)
 
     def _ask_instead(self, question: str, turn: Turn) -> bool:
-        if taken := self._has_model() and self._conversation.ask(question, turn):
+        wanted = self.composer.answer_type
+        if taken := self._has_model() and self._conversation.ask(question, turn, wanted):
             self._sent()
         return taken
 

@@ -4,13 +4,21 @@ import math
 
 from PySide6.QtCore import QEvent, QMimeData, QObject, Qt, Signal
 from PySide6.QtGui import QInputMethodEvent, QKeyEvent, QResizeEvent, QTextCursor
-from PySide6.QtWidgets import QFrame, QPlainTextEdit
+from PySide6.QtWidgets import QComboBox, QFrame, QPlainTextEdit
 
+from earmark.answer.answer_type import AnswerType, answer_type
 from earmark.gui.chat.context_bar import ContextBar
 from earmark.gui.widgets.controls import button, column, row, set_tip
 from earmark.gui.widgets.theme import restyle, set_icon
 
 _MOST_LINES = 8
+_KINDS = {
+    "Full answer": None,
+    "A few words": "text",
+    "Yes or no": "yes/no",
+    "A date": "date",
+    "A number": "number",
+}
 
 
 class Editor(QPlainTextEdit):
@@ -80,12 +88,26 @@ class Composer(QFrame):
         attach = button("Add documents", self.files_wanted.emit, "flat", "attach")
         self._send = button("", self._press, "send", "send", "Send")
         self._send.setFixedSize(32, 32)
-        tools = row(attach, self.context_bar, self._send, gap=12, grow=1)
+        self._kind = QComboBox()
+        self._kind.setAccessibleName("Type of answer")
+        self._kind.addItems(list(_KINDS))
+        self._kind.hide()
+        tools = row(attach, self.context_bar, self._kind, self._send, gap=12, grow=1)
         self.setLayout(column(self.editor, tools, gap=4, margins=(10, 10, 10, 8)))
         self.editor.submitted.connect(self.send_wanted)
         self.editor.textChanged.connect(self._enable)
         self.editor.installEventFilter(self)
         self._enable()
+
+    @property
+    def answer_type(self) -> AnswerType | None:
+        return answer_type(_KINDS[self._kind.currentText()])
+
+    def offer_types(self, offered: bool) -> None:
+        """Only an answer from documents can have a type."""
+        self._kind.setVisible(offered)
+        if not offered:
+            self._kind.setCurrentIndex(0)
 
     def set_replying(self, replying: bool) -> None:
         self._replying = replying

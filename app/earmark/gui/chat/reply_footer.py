@@ -5,11 +5,13 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QFrame, QWidget
 
 from earmark.answer.reply import (
+    UNSUPPORTED,
     Reply,
     Source,
     describe_coverage,
     describe_place,
     describe_work,
+    nearest_passages,
 )
 from earmark.gui.widgets.controls import (
     Elided,
@@ -33,10 +35,14 @@ class ReplyFooter(QFrame):
         parts: list[QWidget] = []
         if reply.unsupported:
             missing = " · ".join(reply.unsupported)
-            parts.append(label(f"Not found in the documents: {missing}", "warning", wrap=True))
+            parts.append(label(f"{UNSUPPORTED}: {missing}", "warning", wrap=True))
         if reply.sources:
             parts.append(label("Found in the document", "small"))
-            parts += [_source_tile(source, open_source) for source in reply.sources]
+            numbered = enumerate(reply.sources, 1)
+            parts += [_source_tile(source, open_source, number) for number, source in numbered]
+        if nearest := nearest_passages(reply):
+            parts.append(label("The nearest passages", "small"))
+            parts += [_source_tile(passage, open_source) for passage in nearest]
         if notes := "\n".join(describe_coverage(reply.coverage)):
             if len(notes) > _LONGEST_NOTE:
                 parts.append(fold("What was not read whole", label(notes, "small", wrap=True)))
@@ -52,10 +58,11 @@ class ReplyFooter(QFrame):
         self.setLayout(column(*parts, gap=6))
 
 
-def _source_tile(source: Source, open_source: Callable[[Source], object]) -> Tile:
+def _source_tile(source: Source, open_source: Callable[[Source], object], number: int = 0) -> Tile:
     place = describe_place(source)
-    words = column(Elided(f"“{source.text}”"), Elided(place, "small"), gap=2)
-    content = row(glyph("document", "accent", 20), words, gap=10, margins=(10, 7, 12, 7), grow=1)
+    words = column(Elided(f"“{' '.join(source.text.split())}”"), Elided(place, "small"), gap=2)
+    mark = label(f"[{number}]", "citation") if number else glyph("document", "accent", 20)
+    content = row(mark, words, gap=10, margins=(10, 7, 12, 7), grow=1)
     tile = Tile(f"Source: {place}", content, lambda: open_source(source))
     set_tip(tile, source.text)
     return tile

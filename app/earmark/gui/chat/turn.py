@@ -7,14 +7,14 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication, QFrame
 
-from earmark.answer.reply import Source
+from earmark.answer.reply import Source, with_citations
 from earmark.export.chat import caveats
 from earmark.gui.chat.composer import Editor
 from earmark.gui.chat.reply_footer import ReplyFooter
 from earmark.gui.state.conversation import UNCOMMITTED, Live
 from earmark.gui.widgets.banners import Banner, Steps
 from earmark.gui.widgets.controls import button, column, discard, empty, fold, frame, label, row
-from earmark.gui.widgets.markdown_view import MarkdownView
+from earmark.gui.widgets.markdown_view import MarkdownView, citation_link
 from earmark.gui.widgets.theme import set_icon
 from earmark.storage.tree import Turn
 
@@ -46,6 +46,7 @@ class TurnView(QFrame):
             MarkdownView(f"Question {number}"),
             MarkdownView(f"Reply {number}"),
         )
+        self.reply.citation_clicked.connect(self._open_citation)
         self.question.grow_plain(turn.question)
         padding = (_BUBBLE_PADDING, 9, _BUBBLE_PADDING, 9)
         self._bubble = frame(row(self.question, margins=padding), "bubble")
@@ -167,7 +168,10 @@ class TurnView(QFrame):
     def _show_finished(self, turn: Turn) -> None:
         self._status.hide()
         self._show_thinking(turn.thinking)
-        self.reply.show_markdown(turn.text, turn.reply.unsupported if turn.reply else ())
+        if reply := turn.reply:
+            self.reply.show_markdown(with_citations(reply, citation_link), reply.unsupported)
+        else:
+            self.reply.show_markdown(turn.text)
         self.reply.setVisible(bool(turn.text))
         empty(self._notes)
         notes = caveats(turn) or ([] if turn.text else ["The model gave no answer."])
@@ -179,6 +183,10 @@ class TurnView(QFrame):
                 self._notes.addWidget(label(note, "warning", wrap=True))
         if turn.reply:
             self._notes.addWidget(ReplyFooter(turn.reply, self._actions.open_source))
+
+    def _open_citation(self, number: int) -> None:
+        if self.turn.reply and 0 < number <= len(self.turn.reply.sources):
+            self._actions.open_source(self.turn.reply.sources[number - 1])
 
     def _show_thinking(self, text: str) -> None:
         if text and not self._thinking:

@@ -1,4 +1,4 @@
-"""The Models page's section for the small model that searches by meaning."""
+"""The Models page's section for the small models that search by meaning."""
 
 from PySide6.QtWidgets import QFrame
 
@@ -6,7 +6,7 @@ from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.state.workspace import Workspace
 from earmark.gui.widgets.banners import Banners
 from earmark.gui.widgets.controls import button, column, describe_progress, label, row
-from earmark.library import embedder
+from earmark.library import search_models
 from earmark.progress import Progress
 
 
@@ -15,17 +15,17 @@ class SearchModel(QFrame):
         super().__init__()
         self._workspace, self._installing = workspace, False
         self._words, self._problems = label("", "quiet", wrap=True), Banners()
-        self._install = button("Install the search model", self._start)
+        self._install = button("Install the search models", self._start)
         self.setLayout(column(row(self._words, self._install, grow=0), self._problems))
         workspace.models_changed.connect(self._show_state)
 
     def _show_state(self) -> None:
-        installed = embedder.is_installed(self._workspace.paths.models)
+        installed = not search_models.missing(self._workspace.paths.models)
         self._install.setVisible(not installed and not self._installing)
         self._words.setText(
-            "Installed. Passages are found by their words and by their meaning."
+            "Installed. Passages are found by their words and by their meaning, in many languages."
             if installed
-            else "A small extra download finds passages that use other words than the question."
+            else "A download of 1 GB finds passages in other words, or in another language."
         )
 
     def _start(self) -> None:
@@ -33,7 +33,7 @@ class SearchModel(QFrame):
         self._problems.clear()
         self._install.hide()
         self._workspace.tasks.start(
-            lambda task: embedder.add(models, report=task.report),
+            lambda task: search_models.add_missing(models, task.report),
             self._end,
             heard=self._move,
             failed=self._end,

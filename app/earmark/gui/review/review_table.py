@@ -6,7 +6,7 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
-from earmark.answer.reply import describe_place
+from earmark.answer.reply import UNSUPPORTED, describe_place
 from earmark.gui.widgets.controls import plain_tip
 from earmark.gui.widgets.theme import colours
 from earmark.review.rows import Row
@@ -115,7 +115,7 @@ def _cell(row: Row, column: int) -> str:
     if column == STATUS:
         lines = [row.status.capitalize() + (", edited" if row.edited else "")]
         if row.unsupported:
-            lines.append(f"Not in the documents: {'; '.join(row.unsupported)}")
+            lines.append(f"{UNSUPPORTED}: {'; '.join(row.unsupported)}")
         return ". ".join(lines)
     if column == SOURCE:
         cited = [f"{describe_place(source)}: “{source.text}”" for source in row.sources]

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from earmark.answer.events import Delta
+from earmark.answer.answer_type import AnswerType
+from earmark.answer.events import Delta, Planned
 from earmark.chat.controller import Asked, Controller
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.state.drafts import Drafts
@@ -34,6 +35,7 @@ class Live:
     parent: int | None
     instead_of: int | None
     grounding: str | None
+    answer_type: AnswerType | None
     turn: int = UNCOMMITTED
     text: str = ""
     thinking: str = ""
@@ -41,6 +43,8 @@ class Live:
     task: Task | None = None
     """None while it waits for the chat's files to be read."""
     again_from_passages: bool = False
+    reads_whole: bool = True
+    """False once it is known that no document is read whole for this question."""
 
     def as_uncommitted(self) -> Turn:
         return Turn(UNCOMMITTED, self.parent, self.question)
@@ -133,13 +137,21 @@ class Conversation(QObject):
         self.changed.emit()
         self.list_changed.emit()
 
-    def ask(self, question: str, instead_of: Turn | None = None, *, passages: bool = False) -> bool:
+    def ask(
+        self,
+        question: str,
+        instead_of: Turn | None = None,
+        answer_type: AnswerType | None = None,
+        *,
+        passages: bool = False,
+    ) -> bool:
         """Whether the question was taken."""
         if self.live or not question.strip() or not (chat := self._begun()):
             return False
         parent, other = (instead_of.parent, instead_of.id) if instead_of else (chat.head, None)
         self.drafts.hold(chat, question.strip())
-        self._send(Live(chat.id, question.strip(), parent, other, "passages" if passages else None))
+        grounding = "passages" if passages else None
+        self._send(Live(chat.id, question.strip(), parent, other, grounding, answer_type))
         return True
 
     def stop(self) -> None:
@@ -241,6 +253,7 @@ class Conversation(QObject):
                 live.question,
                 instead_of=live.instead_of,
                 grounding=live.grounding,
+                answer_type=live.answer_type,
                 stop=task.stopped,
             ):
                 task.tell(event)
@@ -268,6 +281,8 @@ class Conversation(QObject):
             self.refresh()
         elif isinstance(event, Progress):
             live.progress = event
+        elif isinstance(event, Planned):
+            live.reads_whole = any(d.read in ("whole", "partly") for d in event.coverage.documents)
         elif isinstance(event, Delta):
             live.text += event.text
             live.thinking += event.thinking
@@ -280,7 +295,8 @@ class Conversation(QObject):
         if live.turn == UNCOMMITTED:
             self._hand_back(live)
         elif live.again_from_passages:
-            self._send(Live(live.chat, live.question, live.parent, live.turn, "passages"))
+            asked = live.chat, live.question, live.parent
+            self._send(Live(*asked, live.turn, "passages", live.answer_type))
         self.refresh()
         if isinstance(error, EarmarkError) and live.chat == self.id:
             stored = self.chat.turns.get(live.turn) if self.chat else None

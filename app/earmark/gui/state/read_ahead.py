@@ -91,7 +91,7 @@ class ReadAhead(QObject):
     def _follow_reply(self) -> None:
         """A question that is sent in the middle of the reading carries it on."""
         live = self._conversation.live
-        if live and not live.grounding and self.read < 1:
+        if live and not live.grounding and live.reads_whole and self.read < 1:
             if live.progress:
                 self._advance(live.progress)
             elif live.text or live.thinking:

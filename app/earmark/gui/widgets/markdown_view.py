@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from PySide6.QtCore import QEvent, QObject, Qt, QTimer, QUrl
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, QUrl, Signal
 from PySide6.QtGui import (
     QColor,
     QImage,
@@ -32,7 +32,14 @@ class SealedDocument(QTextDocument):
         return blank
 
 
+def citation_link(number: int) -> str:
+    """The Markdown for a source's number. A click on it gives `citation_clicked`."""
+    return f"[\\[{number}\\]](#source-{number})"
+
+
 class MarkdownView(QTextBrowser):
+    citation_clicked = Signal(int)
+
     def __init__(self, name: str, style: str = "prose") -> None:
         super().__init__()
         self._markdown: str | None = None
@@ -107,7 +114,10 @@ class MarkdownView(QTextBrowser):
             self._show_again()
 
     def _offer_link(self, url: QUrl) -> None:
-        offer_link(self.window(), url)
+        if cited := re.fullmatch(r"#source-(\d{1,3})", url.toString()):
+            self.citation_clicked.emit(int(cited[1]))
+        else:
+            offer_link(self.window(), url)
 
     def _fit(self) -> None:
         size = self.document().size()

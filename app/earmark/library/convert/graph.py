@@ -1,37 +1,28 @@
 """Builds the ONNX graph of a decoder, with the inputs and outputs that the generator expects."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 import onnx_ir as ir
 
 from earmark.library.convert.architecture import Architecture
-from earmark.library.convert.quantize import ZERO_POINT
+from earmark.library.convert.builder import CONTRIB, FLOAT, INT32, INT64, GraphBuilder, declare
 from earmark.library.convert.weights import Matrix, Weights
-
-_CONTRIB = "com.microsoft"
-_INT8_ACTIVATIONS = 4  # MatMulNBits' accuracy_level
-_FLOAT, _INT32, _INT64 = ir.DataType.FLOAT, ir.DataType.INT32, ir.DataType.INT64
 
 
 def build_graph(architecture: Architecture, weights: Weights) -> ir.Model:
-    """Writes each tensor through `weights` as the graph comes to need it."""
     return _Decoder(architecture, weights).build()
 
 
-class _Decoder:
+class _Decoder(GraphBuilder):
     def __init__(self, architecture: Architecture, weights: Weights) -> None:
-        self._model, self._weights = architecture, weights
-        self._nodes: list[ir.Node] = []
-        self._constants: dict[str, ir.Value] = {}
+        super().__init__(weights)
+        self._model = architecture
         self._pasts: list[ir.Value] = []
         self._presents: list[ir.Value] = []
 
     def build(self) -> ir.Model:
         model = self._model
-        ids = ir.val("input_ids", _INT64, ["batch_size", "sequence_length"])
-        mask = ir.val("attention_mask", _INT64, ["batch_size", "total_sequence_length"])
+        ids = ir.val("input_ids", INT64, ["batch_size", "sequence_length"])
+        mask = ir.val("attention_mask", INT64, ["batch_size", "total_sequence_length"])
         embeddings, head = self._vocabulary_matrices()
         positions = self._positions(mask)
 
@@ -49,16 +40,8 @@ class _Decoder:
 
         # Logits for every position would cost a prefill tokens × vocabulary floats.
         logits = self._multiply(self._op("Gather", normed, self._integers([-1]), axis=1), head)
-        _declare(logits, "logits", ["batch_size", 1, model.vocabulary])
-        graph = ir.Graph(
-            [ids, mask, *self._pasts],
-            [logits, *self._presents],
-            nodes=self._nodes,
-            initializers=[*self._weights.initializers, *self._constants.values()],
-            opset_imports={"": 22, _CONTRIB: 1},
-            name=model.family,
-        )
-        return ir.Model(graph, ir_version=10, producer_name="earmark")
+        declare(logits, "logits", ["batch_size", 1, model.vocabulary])
+        return self._finish(model.family, [ids, mask, *self._pasts], [logits, *self._presents])
 
     def _vocabulary_matrices(self) -> tuple[Matrix, Matrix]:
         """The embeddings and the head, which are one matrix where the model ties them."""
@@ -80,21 +63,14 @@ class _Decoder:
         total = self._op("Gather", self._op("Shape", mask), self._integers(1), axis=0)
         cosines, sines = self._model.rotary.tables(self._model.context)
         return [
-            self._op("Cast", last, to=_INT32),
-            self._op("Cast", total, to=_INT32),
+            self._op("Cast", last, to=INT32),
+            self._op("Cast", total, to=INT32),
             self._weights.array("cos_cache", cosines),
             self._weights.array("sin_cache", sines),
         ]
 
     def _embed(self, ids: ir.Value, table: Matrix) -> ir.Value:
-        rows = self._op("Gather", table.values, ids, axis=0)
-        if table.scales is not None:
-            # GatherBlockQuantized wants the table in another shape than the head does, and the
-            # runtime would fold that Reshape into a second copy of the largest tensor.
-            codes = self._op("Sub", self._op("Cast", rows, to=_FLOAT), self._number(ZERO_POINT))
-            scales = self._op("Gather", table.scales, ids, axis=0)
-            blocks = self._op("Mul", codes, self._op("Unsqueeze", scales, self._integers([-1])))
-            rows = self._reshape(blocks, 0, 0, table.width)
+        rows = self._look_up(ids, table)
         if self._model.embedding_scale != 1:
             rows = self._op("Mul", rows, self._number(self._model.embedding_scale))
         return rows
@@ -118,21 +94,21 @@ class _Decoder:
             return ["batch_size", model.kv_heads, length, model.head_size]
 
         pasts = [
-            ir.val(f"past_key_values.{layer}.{kind}", _FLOAT, cache("past_sequence_length"))
+            ir.val(f"past_key_values.{layer}.{kind}", FLOAT, cache("past_sequence_length"))
             for kind in ("key", "value")
         ]
         attended, *presents = self._node(
             "GroupQueryAttention",
             [*qkv, *pasts, *positions],
             3,
-            _CONTRIB,
+            CONTRIB,
             num_heads=model.heads,
             kv_num_heads=model.kv_heads,
             scale=model.attention_scale,
             do_rotary=int(layer not in model.unrotated_layers),
         )
         for kind, present in zip(("key", "value"), presents, strict=True):
-            _declare(present, f"present.{layer}.{kind}", cache("total_sequence_length"))
+            declare(present, f"present.{layer}.{kind}", cache("total_sequence_length"))
         self._pasts += pasts
         self._presents += presents
         output = {"o_proj": model.hidden_size}
@@ -152,40 +128,6 @@ class _Decoder:
             gated, prefix, down, model.mlp_size, model.mlp_bias, model.residual_scale
         )
 
-    def _project(
-        self,
-        hidden: ir.Value,
-        prefix: str,
-        parts: dict[str, int],
-        width: int,
-        biased: bool,
-        scale: float = 1,
-    ) -> ir.Value:
-        """One product for all the `parts`, which map a linear layer's name to its outputs."""
-        weights, name = self._weights, f"{prefix}.{'+'.join(parts)}"
-        tensors = [weights.take(f"{prefix}.{p}.weight", rows, width) for p, rows in parts.items()]
-        product = self._multiply(hidden, weights.matrix(f"{name}.weight", tensors, scale))
-        if not biased:
-            return product
-        biases = [weights.take(f"{prefix}.{p}.bias", rows).read() for p, rows in parts.items()]
-        bias = weights.array(f"{name}.bias", np.concatenate(biases) * np.float32(scale))
-        return self._op("Add", product, bias)
-
-    def _multiply(self, hidden: ir.Value, matrix: Matrix) -> ir.Value:
-        if matrix.scales is None:
-            return self._op("MatMul", hidden, self._op("Transpose", matrix.values, perm=[1, 0]))
-        return self._node(
-            "MatMulNBits",
-            [hidden, matrix.values, matrix.scales],
-            1,
-            _CONTRIB,
-            K=matrix.width,
-            N=matrix.rows,
-            bits=matrix.bits,
-            block_size=matrix.block,
-            accuracy_level=_INT8_ACTIVATIONS,
-        )[0]
-
     def _add_and_norm(
         self, residual: ir.Value, update: ir.Value | None, name: str, scale: float = 1
     ) -> tuple[ir.Value, ir.Value]:
@@ -197,7 +139,7 @@ class _Decoder:
             "SkipSimplifiedLayerNormalization",
             [residual, update, gains],
             4,
-            _CONTRIB,
+            CONTRIB,
             epsilon=self._model.epsilon,
         )
         mean.name = deviation.name = ""  # how ONNX leaves out an optional output
@@ -215,41 +157,3 @@ class _Decoder:
     def _gains(self, name: str, size: int, scale: float = 1) -> ir.Value:
         tensor = self._weights.take(f"{name}.weight", size)
         return self._weights.array(tensor.name, tensor.read() * np.float32(scale))
-
-    def _reshape(self, value: ir.Value, *shape: int) -> ir.Value:
-        return self._op("Reshape", value, self._integers(list(shape)))
-
-    def _integers(self, value: int | list[int]) -> ir.Value:
-        return self._constant(value, _INT64)
-
-    def _number(self, value: float) -> ir.Value:
-        return self._constant(value, _FLOAT)
-
-    def _constant(self, value: float | list[int], dtype: ir.DataType) -> ir.Value:
-        name = f"constant/{dtype.name}/{value}"
-        if name not in self._constants:
-            tensor = ir.tensor(np.array(value, dtype.numpy()), name=name)
-            self._constants[name] = ir.val(name, dtype, np.shape(value), const_value=tensor)
-        return self._constants[name]
-
-    def _op(self, kind: str, *inputs: ir.Value, **attributes: Any) -> ir.Value:
-        return self._node(kind, inputs, 1, "", **attributes)[0]
-
-    def _node(
-        self,
-        kind: str,
-        inputs: Sequence[ir.Value | None],
-        outputs: int,
-        domain: str = "",
-        **attributes: Any,
-    ) -> Sequence[ir.Value]:
-        name = f"{kind}_{len(self._nodes)}"
-        values = [ir.Value(name=f"{name}/{index}") for index in range(outputs)]
-        self._nodes.append(
-            ir.node(kind, inputs, attributes, domain=domain, outputs=values, name=name)
-        )
-        return values
-
-
-def _declare(output: ir.Value, name: str, shape: Sequence[int | str]) -> None:
-    output.name, output.type, output.shape = name, ir.TensorType(_FLOAT), ir.Shape(shape)

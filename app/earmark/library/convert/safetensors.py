@@ -28,6 +28,7 @@ _STORED_AS: dict[str, np.dtype[Any]] = {
     "F16": np.dtype("<f2"),
     "F32": np.dtype("<f4"),
 }
+_NOT_WEIGHTS = ("__metadata__", ".position_ids")  # BERT saves the numbers from 0 to 511
 _LONGEST_HEADER = 100_000_000  # the format's own limit
 _VALUES_A_READ = 1 << 18  # small enough to be quantised inside the processor's cache
 
@@ -111,7 +112,7 @@ def _read_header(file: Path) -> dict[str, Tensor]:
             raise EarmarkError(f"{file.name} is cut off inside its header. Fetch it again.")
         header = stream.read(length)
     try:
-        entries = {k: v for k, v in json.loads(header).items() if k != "__metadata__"}
+        entries = {k: v for k, v in json.loads(header).items() if not k.endswith(_NOT_WEIGHTS)}
         tensors = {name: _locate(name, entry, file, 8 + length) for name, entry in entries.items()}
         end = 8 + length + max((entry["data_offsets"][1] for entry in entries.values()), default=0)
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""The embedding model, in a child process: loading it holds the GIL for too long."""
+"""The search models, in a child process: loading them holds the GIL for too long."""
 
 import contextlib
 import weakref
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from earmark.errors import EarmarkError
+from earmark.library.search_models import SearchModel
 from earmark.processes import Channel, Child, Disconnected
 
 _POLL_SECONDS = 0.02
@@ -14,19 +15,26 @@ Tick = Callable[[], None]
 """Called while waiting. It may raise `Cancelled`."""
 
 
-class EmbedderFailed(EarmarkError):
+class EncodersFailed(EarmarkError):
     pass
 
 
-class Embedder:
-    """It loads in the background from the moment it is made. See `MiniLM` for the calls."""
+class Encoders:
+    """They load in the background from the moment this is made. `minilm.py` explains the calls."""
 
-    def __init__(self, folder: Path, threads: int | None) -> None:
+    def __init__(
+        self,
+        models: Path,
+        embedder: SearchModel | None,
+        reranker: SearchModel | None,
+        threads: int | None,
+    ) -> None:
+        self.embedder, self.reranker = embedder, reranker
         self._child = Child(_serve)
         self.close = weakref.finalize(self, self._child.close)
         self._unanswered = 0
         with contextlib.suppress(Disconnected):
-            self._child.send((folder, threads))
+            self._child.send((models, embedder, reranker, threads))
 
     def fingerprint(self, tick: Tick) -> str:
         self._send("fingerprint")
@@ -44,11 +52,17 @@ class Embedder:
         cosines: dict[int, float] = self._answer(tick)
         return cosines
 
+    def score(self, question: str, texts: Sequence[str], tick: Tick) -> list[float]:
+        self._send("score", question, texts)
+        scores: list[float] = self._answer(tick)
+        return scores
+
     def hold(self, rows: Sequence[tuple[int, bytes]]) -> None:
         self._send("hold", rows)
 
     def forget(self) -> None:
-        self._send("forget")
+        if self.embedder:
+            self._send("forget")
 
     def _send(self, *call: object) -> None:
         self._unanswered += 1
@@ -65,14 +79,16 @@ class Embedder:
             except TimeoutError:
                 tick()
             except Disconnected:
-                raise EmbedderFailed(self._child.cause_of_death()) from None
+                raise EncodersFailed(self._child.cause_of_death()) from None
         return answer
 
 
 def _serve(channel: Channel) -> None:
-    from earmark.search.minilm import MiniLM  # loads the runtime, which only the child may do
+    from earmark.search import minilm  # loads the runtime, which only the child may do
 
-    model = MiniLM(*channel.receive())
+    models, embedder, reranker, threads = channel.receive()
+    embedder = embedder and minilm.Embedder(embedder, models, threads)
+    reranker = reranker and minilm.Reranker(reranker, models, threads)
     while True:
         method, *arguments = channel.receive()
-        channel.send(getattr(model, method)(*arguments))
+        channel.send(getattr(reranker if method == "score" else embedder, method)(*arguments))

@@ -1,0 +1,50 @@
+"""What an answer that is a date needs: the document's own date, and the dates that it may give."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from earmark.answer.reply import Source
+from earmark.answer.request import DocumentRef
+from earmark.answer.retrieve import as_sources
+from earmark.answer.values import DAY, MONTHS
+from earmark.citations.dates import dates
+from earmark.search.clauses import cut
+from earmark.search.passages import passages_between
+
+_OPENING_CHARACTERS = 2500
+
+
+def with_opening(found: Sequence[Source], documents: Sequence[DocumentRef]) -> list[Source]:
+    """Terms run from a date that stands in the opening, such as a contract's "Effective Date"."""
+    for reference in (d for d in documents if found and d.name == found[0].document):
+        document = reference.load()
+        early = itertools.takewhile(lambda each: each.start < _OPENING_CHARACTERS, cut(document))
+        if dated := next((clause for clause in early if _days_in([clause.text])), None):
+            opening = as_sources(passages_between(reference.name, document, dated.start, dated.end))
+            missing = (p for p in opening if not any(p.text in each.text for each in found))
+            return [found[0], *missing, *found[1:]]
+    return list(found)
+
+
+def pattern_for(texts: Iterable[str]) -> str | None:
+    """Matches the dates that the texts hold. Where they give only a month, any day of it will do.
+
+    That also covers a day which could not be read, as in "the 24t h day of August 2018".
+    """
+    forms = []
+    for year, month, day in _days_in(texts):
+        name, number = MONTHS[month - 1], day or DAY
+        forms += [f"{name} {number}, {year}", f"{number} {name} {year}"]
+        forms += [f"{year}-{month:02}-{day:02}"] if day else []
+    return f"({'|'.join(forms)})" if forms else None
+
+
+def _days_in(texts: Iterable[str]) -> list[tuple[int, int, int]]:
+    """Year, month and day, which is 0 where there is none. A missing year may be any other's."""
+    days = {day for text in texts for date in dates(text) for day in date.days}
+    years = {year for year, _, _ in days if year}
+    return sorted({(y, month, day or 0) for year, month, day in days for y in _or(year, years)})
+
+
+def _or(year: int | None, others: set[int]) -> set[int]:
+    return {year} if year else others

@@ -1,0 +1,230 @@
+"""The generate stage for an answer of a given type, such as a date or a yes or no.
+
+The model first gives the value, under a grammar. It is then asked for its evidence, under a grammar
+that lets it only copy from the passages. Nothing is sampled at random, and there is no thinking.
+"""
+
+import contextlib
+import json
+import time
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from earmark.answer import dating, finding, generate, values
+from earmark.answer.answer_type import AnswerType
+from earmark.answer.check import Sentences
+from earmark.answer.events import Delta, SavedBlocks
+from earmark.answer.prompt import Plan, Prompt, Prompter
+from earmark.answer.reply import Calculation, Source
+from earmark.answer.request import Request
+from earmark.answer.retrieve import as_sources
+from earmark.citations.claims import DocumentFacts, claims
+from earmark.engine.messages import (
+    Finished,
+    Generated,
+    Generation,
+    Prefill,
+    Sampling,
+    Stop,
+    Weighed,
+)
+from earmark.errors import Cancelled, EarmarkError
+from earmark.library import catalog
+from earmark.progress import Notice, Progress
+
+T = TypeVar("T")
+Steps = Generator[Progress | Notice | SavedBlocks | Delta, None, T]
+
+MARKER = "NOT FOUND"
+_IF_SILENT = f"If the documents do not answer this, reply {MARKER}."
+_MOST_VALUE_TOKENS, _QUOTED_TOKENS = 80, 10
+_QUOTE = '\n\nThe sentence that shows this is: "'
+_DATE_OR_LENGTH = (
+    "Do the passages answer this with a calendar date, or only with a length of time? "
+    "Answer Date, Length or Neither."
+)
+_LENGTH_AND_START = "Give the length of time, and the date from which it runs."
+_CLEARLY_A_LENGTH = 20
+"""How many times likelier than "Date" the word "Length" must be. Most terms have both."""
+_YES_ABOVE, _UNSURE_WITHIN = 0.5, 0.3
+_USUAL_SILENCE, _UNSURE_FROM = 0.5, 0.25
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: str | int | float | None = None
+    unit: str | None = None
+    calculation: Calculation | None = None
+    evidence: Source | None = None
+    verdict: finding.Verdict = field(default_factory=finding.Verdict)
+
+
+@dataclass
+class _Said:
+    """One run of the engine."""
+
+    chances: dict[int, float] = field(default_factory=dict)
+    text: str = ""
+    is_cut_off: bool = False
+
+
+def instructed(request: Request) -> Request:
+    assert request.answer_type
+    if not request.readable:
+        raise EarmarkError("An answer of a given type needs a document to take it from.")
+    how = values.instruction_for(request.answer_type)
+    request = replace(request, settings=replace(request.settings, thinking=False))
+    return _with_instruction(request, f"{how} {_IF_SILENT}")
+
+
+def _with_instruction(request: Request, instruction: str) -> Request:
+    *earlier, question = request.messages
+    return replace(request, messages=[*earlier, replace(question, instruction=instruction)])
+
+
+@dataclass
+class Asking:
+    prompter: Prompter
+    plan: Plan
+    prompt: Prompt
+    request: Request
+    stop: Stop
+    written: generate.Written
+
+    def answer(self, wanted: AnswerType) -> Steps[Answer]:
+        if wanted.kind == "yes/no":
+            value, unsure = yield from self._yes_or_no()
+        elif wanted.kind == "date":
+            value, unsure = yield from self._date(wanted)
+        else:
+            value, unsure = yield from self._value(wanted, values.grammar_for(wanted))
+        if value is None:
+            yield self._say(finding.not_found_in(self.plan), MARKER)
+            return Answer(verdict=finding.Verdict(found=False))
+        evidence = yield from self._evidence(self._encode(value.text))
+        yield self._say(value.text, value.text)
+        verdict = finding.Verdict(unsure=unsure)
+        return Answer(value.value, value.unit, value.calculation, evidence, verdict)
+
+    def _yes_or_no(self) -> Steps[tuple[values.Value | None, bool]]:
+        fork = finding.Fork(self.prompter)
+        marker = fork.tokens(MARKER)
+        yes, no = fork.tokens("Yes", "yes"), fork.tokens("No", "no") - marker
+        said = yield from self._run(fork.lead, Sampling(max_tokens=0, weigh=(*marker, *yes, *no)))
+        silent, for_it, against = (sum(said.chances[t] for t in each) for each in (marker, yes, no))
+        silent *= (1 - self._silence) / self._silence  # so that it wins where it is just enough
+        share = for_it / (for_it + against + silent or 1)
+        unsure = abs(share - _YES_ABOVE) < _UNSURE_WITHIN
+        if share > _YES_ABOVE:
+            return values.Value("Yes", "yes"), unsure
+        return None if silent > against else values.Value("No", "no"), unsure
+
+    def _date(self, wanted: AnswerType) -> Steps[tuple[values.Value | None, bool]]:
+        """Where the model sees only passages, it can give only a date that they hold."""
+        texts = [passage.text for passage in self.prompt.passages]
+        dates = values.DATE if self.plan.starts else dating.pattern_for(texts)
+        if not dates:
+            return None, False
+        if texts and (yield from self._told(_DATE_OR_LENGTH)._is_a_length()):
+            length, start = yield from self._told(_LENGTH_AND_START)._length_and_start(dates)
+            if all(map(DocumentFacts(texts).holds, claims(length))):
+                return values.value_of(f"{start} + {length}", wanted), False
+        return (yield from self._value(wanted, values.grammar_for(wanted, dates)))
+
+    def _is_a_length(self) -> Steps[bool]:
+        fork = finding.Fork(self.prompter)
+        words = tuple(
+            token for word in ("Date", "Length", "Neither") for token in fork.tokens(word)
+        )
+        said = yield from self._run(fork.lead, Sampling(max_tokens=0, weigh=words))
+        date, length, neither = (said.chances[token] for token in words)
+        return length > max(_CLEARLY_A_LENGTH * date, date + neither)
+
+    def _length_and_start(self, dates: str) -> Steps[tuple[str, str]]:
+        def completed(lead: str, pattern: str) -> Steps[str]:
+            sampling = Sampling(max_tokens=_MOST_VALUE_TOKENS, grammar=values.grammar_of(pattern))
+            return (yield from self._run(self._encode(lead), sampling)).text.strip()
+
+        length = yield from completed("Length:", values.PERIOD)
+        return length, (yield from completed(f"Length: {length}\nFrom:", dates))
+
+    def _told(self, instruction: str) -> "Asking":
+        """The same question and passages, with another instruction."""
+        request = _with_instruction(self.request, instruction)
+        return replace(self, prompt=self.prompter.render(self.plan, request, self.prompt.passages))
+
+    def _value(self, wanted: AnswerType, grammar: str) -> Steps[tuple[values.Value | None, bool]]:
+        fork = finding.Fork(self.prompter)
+        # A choice may itself begin as the marker does, and must then stay possible.
+        chosen = fork.tokens(*values.forms_of(wanted.choices))
+        weigh = tuple(fork.tokens(MARKER, MARKER.capitalize()) - chosen)
+        sampling = Sampling(max_tokens=_MOST_VALUE_TOKENS, grammar=grammar, weigh=weigh)
+        said = yield from self._run(fork.lead, sampling)
+        if (chance := sum(said.chances.values())) > self._silence:
+            return None, False
+        if said.is_cut_off:
+            yield Notice("The answer reached its length limit.")
+        if not (value := values.value_of(said.text, wanted)):
+            yield Notice(f"The model wrote “{said.text.strip()}”, which is no {wanted.kind}.")
+        return value, chance > _UNSURE_FROM * self._silence
+
+    @property
+    def _silence(self) -> float:
+        """The chance of the marker above which this model has found nothing."""
+        build = self.prompter.model.build
+        entry = catalog.entry_of(build.name, build.source)
+        return (entry and entry.not_found_above) or _USUAL_SILENCE
+
+    def _say(self, text: str, remembered: str) -> Delta:
+        """Make the reply `text`, which code has worded. Later prompts show `remembered`."""
+        written = self.written
+        written.text, written.tokens, written.finish = text, self._encode(remembered), "stop"
+        written.first_token_at = time.perf_counter()
+        return Delta(text, "", tuple(written.tokens))
+
+    def _evidence(self, answer: Sequence[int]) -> Steps[Source | None]:
+        """The model begins a quotation, and code finds the sentence that it is from."""
+        cutter = Sentences(self.request.documents)
+        sentences = [each for passage in self.prompt.passages for each in cutter.of(passage)]
+        lines = [" ".join(sentence.text.split()) for sentence in sentences]
+        lead = [*answer, *self._encode(_QUOTE)]
+        fits = len(self.prompt.tokens) + len(lead) + _QUOTED_TOKENS < self.prompter.context
+        if len(lines) < 2 or not fits:
+            return as_sources(sentences)[0] if len(lines) == 1 else None
+        copied = json.dumps({"substring_words": "\n".join(lines)}, ensure_ascii=False)
+        least = min(20, max(map(len, lines)))
+        grammar = f"start: QUOTED\nQUOTED: %regex {copied} & /[^\\n]{{{least},}}/"
+        said = yield from self._run(lead, Sampling(max_tokens=_QUOTED_TOKENS, grammar=grammar))
+        quoted = (s for s, line in zip(sentences, lines, strict=True) if said.text.strip() in line)
+        return next(iter(as_sources(quoted)), None)
+
+    def _run(self, lead: Sequence[int], sampling: Sampling) -> Steps[_Said]:
+        """`lead` is the start of the reply, which is put in the model's mouth."""
+        prompt, said, silence = self.prompt, _Said(), self._silence
+        tokens, save = [*prompt.tokens, *lead], self.request.save_blocks
+        job = Generation(tokens, prompt.shared, sampling, save, self.prompter.turn_glue)
+
+        def has_ended() -> bool:
+            return sum(said.chances.values()) > silence
+
+        engine, is_first = self.prompter.model.engine, not self.written.counts.prompt
+        with contextlib.closing(engine.run(job, lambda: has_ended() or self.stop())) as events:
+            for event in events:
+                if isinstance(event, Weighed):
+                    said.chances = event.chances
+                elif isinstance(event, Generated):
+                    said.text += event.text
+                elif isinstance(event, Finished):
+                    said.is_cut_off = event.reason == "length"
+                elif isinstance(event, Prefill):
+                    if not is_first:
+                        continue
+                    self.written.prefill = event
+                yield from generate.translated(event, self.plan)
+        if self.stop():
+            raise Cancelled
+        return said
+
+    def _encode(self, text: str) -> list[int]:
+        return self.prompter.model.engine.encode([text])
