@@ -24,6 +24,7 @@ from earmark.settings import GROUNDINGS, Settings
 def main() -> None:
     args = _arguments()
     name = f"{args.set.stem}-{args.articles or 'all'}" + "-tuning" * args.tuning
+    name += "-untyped" * args.untyped + "-cold" * args.cold
     sampling = quality_sets.Sampling(
         args.questions, args.articles, args.spread, args.tuning, args.seed
     )
@@ -44,7 +45,10 @@ def main() -> None:
             quality_runs.install(controller)
             for group in [] if args.timing_only else groups:
                 for grounding in args.grounding:
-                    quality_runs.answer_all(controller, group, grounding, logs[model, grounding])
+                    log, typed, ahead = logs[model, grounding], not args.untyped, not args.cold
+                    quality_runs.answer_all(
+                        controller, group, grounding, log, typed=typed, reads_ahead=ahead
+                    )
         if args.timed:
             few = replace(groups[0], questions=groups[0].questions[: args.timed])
             with tempfile.TemporaryDirectory() as home:
@@ -66,7 +70,8 @@ def _report(
         kept.write_text(json.dumps(timings, indent=2), encoding="utf-8")
     elif kept.exists():
         timings = json.loads(kept.read_bytes())
-    scores = quality_report.score(args.results, [] if args.timing_only else groups, logs)
+    scored = [] if args.timing_only else groups
+    scores = quality_report.score(args.results, scored, logs, silence_is_no=args.silence_is_no)
     print(quality_report.tables(scores, timings))
     if args.plots:
         import quality_plots
@@ -87,6 +92,9 @@ def _arguments() -> argparse.Namespace:
     add("--articles", type=int, default=4, help="how many to attach together; 0 for all")
     add("--spread", type=int, default=8, help="how many articles the questions come from")
     add("--tuning", action="store_true", help="ask about the articles that are never reported")
+    add("--untyped", action="store_true", help="ask as in a chat, without the questions' types")
+    add("--cold", action="store_true", help="read nothing ahead of the first question")
+    add("--silence-is-no", action="store_true", help='take "not found" for a gold answer of no')
     add("--seed", type=int, default=0)
     add("--max-tokens", type=int, default=40)
     add("--context", type=int)

@@ -1,4 +1,4 @@
-"""Tests the marking of quotations and figures, on true and altered copies of the documents' text.
+"""Tests the marking of quotations, figures and negations, on true and altered copies of a text.
 
 The cases are cut out with patterns of their own, so that the checker is not asked only about what
 it can already see.
@@ -9,14 +9,10 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-_PER_KIND = 200
-_ONES = (
-    "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
-    "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen",
-)  # fmt: skip
-_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
 _NUMBER = re.compile(r"(?<![\w.,:/–-])\$?\d+(?:,\d{3})*(?:\.\d+)?(?![\w:/–½-]|[.,]\d)%?")
-_AFTER = re.compile(r"(?: [A-Za-z]+){0,2}")
+_NOT = re.compile(r"(?<=[a-z] )not(?= (?!limited|only)[a-z])")
+_BREAK = re.compile(r"[.;:](?:\s|$)|\n\s*\n|[\"“”]")
+_WORDS_AROUND, _FEWEST_AROUND, _LEFT_OUT = 8, 6, 0.15
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
     str,
     str.lower,
@@ -33,19 +29,19 @@ class Case:
     should_mark: bool
 
 
-def cases(text: str, seed: int = 0) -> Iterator[Case]:
+def cases(text: str, count: int, seed: int = 0) -> Iterator[Case]:
+    """Up to `count` of each kind."""
     chance = random.Random(seed)
-    yield from _quotations(text, chance)
-    yield from _figures(text, chance)
+    yield from _quotations(text, count, chance)
+    yield from _figures(text, count, chance)
+    yield from _negations(text, count, chance)
 
 
-def _quotations(text: str, chance: random.Random) -> Iterator[Case]:
+def _quotations(text: str, count: int, chance: random.Random) -> Iterator[Case]:
     stretches = [part.split() for part in re.split(r'["“”\n\[\]…]|\.\.\.', text)]
     stretches = [words for words in stretches if len(words) >= 6]
     vocabulary = sorted({word for word in text.split() if word.isalpha()})
-    for words in (
-        chance.choices(stretches, list(map(len, stretches)), k=_PER_KIND) if stretches else ()
-    ):
+    for words in chance.choices(stretches, list(map(len, stretches)), k=count) if stretches else ():
         length = chance.randint(4, min(16, len(words)))
         start = chance.randint(0, len(words) - length)
         quoted = words[start : start + length]
@@ -59,28 +55,41 @@ def _quotations(text: str, chance: random.Random) -> Iterator[Case]:
         yield Case("altered quotation is marked", f"It says “{' '.join(quoted)}”.", True)
 
 
-def _figures(text: str, chance: random.Random) -> Iterator[Case]:
-    found = list(_NUMBER.finditer(text))
-    written = {number.replace(",", "") for number in re.findall(r"\d+(?:[.,]\d+)*", text)}
-    for number in chance.sample(found, min(_PER_KIND, len(found))):
-        figure, after = number[0], _AFTER.match(text, number.end())
-        context = after[0] if after else ""
+def _figures(text: str, count: int, chance: random.Random) -> Iterator[Case]:
+    """An altered figure has one digit changed, or is another figure of the document."""
+    others = sorted({number[0] for number in _NUMBER.finditer(text)})
+    for figure, before, after in _in_context(_NUMBER, text, count, chance):
         restyled = figure.replace(",", chance.choice([",", "", " "])).replace("%", " percent")
         true = chance.choice([figure, restyled])
-        yield Case("true figure is not marked", f"It is {true}{context}.", False)
+        yield Case("true figure is not marked", f"{before} {true} {after}.", False)
         place = chance.choice([i for i, character in enumerate(figure) if character.isdigit()])
         digit = chance.choice([d for d in "123456789" if d != figure[place]])
         altered = figure[:place] + digit + figure[place + 1 :]
-        reply = f"It is {altered}{context}."
-        yield Case("altered figure is marked", reply, True)
-        bare = altered.strip("$%").replace(",", "")
-        if bare not in written and not _is_spelled_in(text, bare):
-            yield Case("the same, where the new number is nowhere in the documents", reply, True)
+        yield Case("figure with a digit changed is marked", f"{before} {altered} {after}.", True)
+        if (other := chance.choice(others)).strip("$%") != figure.strip("$%"):
+            yield Case("figure from elsewhere is marked", f"{before} {other} {after}.", True)
 
 
-def _is_spelled_in(text: str, digits: str) -> bool:
-    if not digits.isdigit() or (number := int(digits)) >= 100:
-        return False
-    tens, ones = divmod(number, 10) if number >= 20 else (0, number)
-    words = [_TENS[tens - 2]] * bool(tens) + [_ONES[ones]] * bool(ones or not tens)
-    return bool(re.search(rf"\b{'[ -]'.join(words)}\b", text, re.IGNORECASE))
+def _negations(text: str, count: int, chance: random.Random) -> Iterator[Case]:
+    for _, before, after in _in_context(_NOT, text, count, chance):
+        yield Case("true negation is not marked", f"{before} not {after}.", False)
+        yield Case("dropped negation is marked", f"{before} {after}.", True)
+
+
+def _in_context(
+    pattern: re.Pattern[str], text: str, count: int, chance: random.Random
+) -> Iterator[tuple[str, str, str]]:
+    """Matches with the words around them. Some are left out, since a reply seldom copies all."""
+
+    def thinned(words: list[str]) -> str:
+        kept = (w for w in words if len(w) < 5 or not w.isalpha() or chance.random() > _LEFT_OUT)
+        return " ".join(kept)
+
+    found = []
+    for match in pattern.finditer(text):
+        before = _BREAK.split(text[max(0, match.start() - 300) : match.start()])[-1].split()
+        after = _BREAK.split(text[match.end() : match.end() + 300])[0].split()
+        if before and len(before) + len(after) >= _FEWEST_AROUND:
+            found.append((match[0], before[-_WORDS_AROUND:], after[:_WORDS_AROUND]))
+    for words, before, after in chance.sample(found, min(count, len(found))):
+        yield words, thinned(before), thinned(after)

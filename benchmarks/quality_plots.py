@@ -1,4 +1,4 @@
-"""Bar charts that compare models: a panel for each measure, a colour for each grounding mode."""
+"""Charts that compare models, with a colour for each grounding mode."""
 
 import statistics
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from quality_report import CONTAINS, COSINE, F1, Result
+from quality_labelled import RIGHT
+from quality_report import CONTAINS, COSINE, F1, SECONDS, Result
 from quality_runs import Record
 from quality_scores import Estimate
 
@@ -33,6 +34,29 @@ def draw(results: Sequence[Result], timings: Sequence[Record], prefix: Path) -> 
         if any(panels.values()):
             prefix.parent.mkdir(parents=True, exist_ok=True)
             _figure(panels).savefig(f"{prefix}-{name}.png", dpi=110)
+    if labelled := [result for result in results if result.measures[RIGHT]]:
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        _against_seconds(labelled).savefig(f"{prefix}-seconds.png", dpi=110)
+
+
+def _against_seconds(results: Sequence[Result]) -> Figure:
+    figure = Figure(figsize=(6.4, 3.8), layout="constrained")
+    axes, models = figure.add_subplot(), list(dict.fromkeys(result.model for result in results))
+    for result in results:
+        right, seconds = result.estimate(RIGHT), result.estimate(SECONDS)
+        assert right and seconds
+        axes.errorbar(
+            seconds.value,
+            100 * right.value,
+            [[100 * (right.value - right.low)], [100 * (right.high - right.value)]],
+            color=_COLOURS[result.grounding],
+            marker="os^Dv"[models.index(result.model) % 5],
+            label=f"{result.model}, {result.grounding} (n = {right.count})",
+        )
+    axes.set(xlabel=SECONDS, ylabel=f"{RIGHT}, %", ylim=(0, 100), xlim=(0, None))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, fontsize="small", loc="lower right")
+    return figure
 
 
 def _range(measured: float | list[float]) -> Estimate:

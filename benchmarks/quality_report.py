@@ -1,29 +1,32 @@
 """Scores stored replies. Sources and marks are worked out again, by the code as it is now."""
 
+import functools
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import quality_labelled
 import quality_marking
 from quality_runs import Log, Record, chat_about, controller_in
 from quality_scores import Estimate, contains, mean, share, token_f1
 from quality_sets import Group, Question
 
 from earmark.answer.check import Checked, Checker
+from earmark.answer.reply import Reply, Source
 from earmark.chat.controller import Controller
 from earmark.errors import EarmarkError
-from earmark.library import embedder
+from earmark.library import search_models
 from earmark.paths import Paths
-from earmark.search.minilm import MiniLM
-from earmark.search.passages import cut
-from earmark.search.searcher import Hit
+from earmark.search.minilm import Embedder
 from earmark.settings import Settings
 
-CONTAINS, F1, COSINE = "contains the answer", "token F1", "MiniLM cosine"
-_EXCERPTS, _FIRST_SOURCE = "excerpts hold it", "first source holds it, of right replies"
+CONTAINS, F1, COSINE = "contains the answer", "token F1", "cosine"
+_EXCERPTS, _FIRST_SOURCE = "passages hold it", "first source holds it, of right replies"
+SECONDS, _COMPUTED = "seconds for a reply", "tokens computed before the first word"
+_MARKING_CASES = 300
 _MARKED = "right replies with a mark"
 
 
@@ -37,7 +40,11 @@ class Result:
 
     def estimate(self, measure: str) -> Estimate | None:
         values = list(self.measures[measure].values())
-        return mean(values) if measure in (F1, COSINE) else share(list(map(bool, values)))
+        return (
+            mean(values)
+            if measure in (F1, COSINE, SECONDS, _COMPUTED)
+            else share(list(map(bool, values)))
+        )
 
 
 @dataclass(frozen=True)
@@ -53,12 +60,13 @@ class _Rechecker:
         self._documents = store.document_sets.references(attachments)
         self._checker = Checker(controller.pipeline.searcher)
         documents = [document.load() for document in self._documents if not document.failure]
-        self._hits = {p.text: Hit(d.name, p, 0) for d in documents for p in cut(d)}
+        self.names = {document.name for document in self._documents}
         self.text = "\n".join(document.text for document in documents)
 
-    def check(self, question: str, reply: str, given: set[str], quoted: Sequence[str]) -> Checked:
-        hits = [self._hits[text] for text in quoted if text in self._hits]
-        steps = self._checker.check(self._documents, given, question, reply, hits, lambda: None)
+    def check(
+        self, question: str, reply: str, given: set[str], quoted: Sequence[Source]
+    ) -> Checked:
+        steps = self._checker.check(self._documents, given, question, reply, quoted, lambda: None)
         try:
             while True:
                 next(steps)
@@ -67,56 +75,64 @@ class _Rechecker:
             return checked
 
 
-def score(home: Path, groups: Sequence[Group], logs: Mapping[tuple[str, str], Log]) -> Scores:
-    cosine, scores = _cosine(), Scores([Result(*key) for key in logs])
+def score(
+    home: Path, groups: Sequence[Group], logs: Mapping[tuple[str, str], Log], *, silence_is_no: bool
+) -> Scores:
+    scores = Scores([Result(*key) for key in logs])
     stored = [log.read() for log in logs.values()]
     with controller_in(home / "scoring", Settings()) as controller:
         for group in groups:
-            if not any(q.text in records for q in group.questions for records in stored):
+            if not any(q.key in records for q in group.questions for records in stored):
                 continue
             rechecker = _Rechecker(controller, group)
             for result, records in zip(scores.results, stored, strict=True):
-                for question in (q for q in group.questions if q.text in records):
-                    measured = _measure(question, records[question.text], rechecker, cosine)
+                for question in (q for q in group.questions if q.key in records):
+                    record = records[question.key]
+                    if question.type:
+                        measured = quality_labelled.measure(
+                            question, record, silence_is_no=silence_is_no
+                        )
+                    else:
+                        measured = _measure(question, record, rechecker)
+                    measured[SECONDS] = record["seconds"]["total"]
+                    measured[_COMPUTED] = record["tokens"]["computed"]
                     for measure, value in measured.items():
-                        result.measures[measure][question.text] = value
-            for case in quality_marking.cases(rechecker.text):
-                marked = bool(rechecker.check("", case.reply, set(), ()).unsupported)
+                        result.measures[measure][question.key] = value
+            for case in quality_marking.cases(rechecker.text, _MARKING_CASES // len(groups) or 1):
+                marked = bool(rechecker.check("", case.reply, rechecker.names, ()).unsupported)
                 scores.marking[case.kind].append(marked == case.should_mark)
     return scores
 
 
-def _measure(
-    question: Question, record: Record, rechecker: _Rechecker, cosine: Callable[[str, str], float]
-) -> dict[str, float]:
-    text, answers = record["text"], question.answers
+def _measure(question: Question, record: Record, rechecker: _Rechecker) -> dict[str, float]:
+    text, answers, passages = record["text"], question.answers, Reply.from_json(record).passages
     measured = {
         CONTAINS: contains(text, answers),
         F1: token_f1(text, answers),
-        COSINE: max(cosine(text, answer) for answer in answers),
+        COSINE: max(_cosine(text, answer) for answer in answers),
         "cached": record["cached"],
         "new": record["tokens"]["prompt"] - record["cached"],
     }
     given = {d["name"] for d in record["coverage"]["documents"] if d["read"] != "none"}
-    measured[_EXCERPTS] = contains(" ".join(record["excerpts"]), answers)
+    measured[_EXCERPTS] = contains(" ".join(passage.text for passage in passages), answers)
     if measured[CONTAINS]:
-        checked = rechecker.check(question.text, text, given, record["excerpts"])
+        checked = rechecker.check(question.text, text, given, passages)
         measured[_FIRST_SOURCE] = any(contains(s.text, answers) for s in checked.sources[:1])
         measured[_MARKED] = bool(checked.unsupported)
     return measured
 
 
-def _cosine() -> Callable[[str, str], float]:
+@functools.cache
+def _embedder() -> Embedder:
     models = Paths.locate().models
-    if not embedder.is_installed(models):
-        raise EarmarkError(f"Scoring needs the search model: earmark models add {embedder.NAME}")
-    model = MiniLM(embedder.folder(models), threads=1)
+    if not (model := search_models.embedder_in(models)):
+        raise EarmarkError(f"Scoring needs an embedder: earmark models add {search_models.NAME}")
+    return Embedder(model, models, threads=1)
 
-    def cosine(one: str, other: str) -> float:
-        a, b = (np.frombuffer(v, np.int8).astype(float) for v in model.embed([one, other]))
-        return float(a @ b / np.linalg.norm(a) / np.linalg.norm(b))
 
-    return cosine
+def _cosine(one: str, other: str) -> float:
+    a, b = (np.frombuffer(v, np.int8).astype(float) for v in _embedder().embed([one, other]))
+    return float(a @ b / np.linalg.norm(a) / np.linalg.norm(b))
 
 
 def tables(scores: Scores, timings: Sequence[Record]) -> str:
@@ -160,10 +176,23 @@ def tables(scores: Scores, timings: Sequence[Record]) -> str:
         _table([*run, "questions", CONTAINS, F1, COSINE, "cached tokens", "new tokens"], answers),
         _table(["model", "on the same questions", f"{CONTAINS}, difference"], leads),
         _table([*run, _EXCERPTS, _FIRST_SOURCE, _MARKED], checks),
+        _labelled([result for result in scores.results if result.measures[quality_labelled.RIGHT]]),
         _table(["marking", "share"], marking),
         _table([*run, "cached tokens", *seconds, "questions"], times),
     )
     return "\n\n".join(filter(None, parts))
+
+
+def _labelled(results: Sequence[Result]) -> str:
+    def cell(result: Result, measure: str) -> str:
+        estimate = result.estimate(measure)
+        if estimate and measure in (SECONDS, _COMPUTED):
+            return f"{estimate.value:,.1f}"
+        return _percent(estimate, counted=True)
+
+    measures = sorted({name for r in results for name, values in r.measures.items() if values})
+    rows = [[measure, *(cell(result, measure) for result in results)] for measure in measures]
+    return _table(["measure", *(f"{r.model}, {r.grounding}" for r in results)], rows)
 
 
 def _lead(one: Result, other: Result) -> Estimate | None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from quality_sets import Group, Question
 
+from earmark.answer.answer_type import answer_type
 from earmark.answer.events import ContextUse
 from earmark.answer.reply import Reply
 from earmark.chat.controller import Controller
@@ -64,19 +65,24 @@ def chat_about(controller: Controller, group: Group, grounding: str) -> str:
     return chat
 
 
-def answer_all(controller: Controller, group: Group, grounding: str, log: Log) -> None:
+def answer_all(
+    controller: Controller,
+    group: Group,
+    grounding: str,
+    log: Log,
+    *,
+    typed: bool,
+    reads_ahead: bool,
+) -> None:
     """Each question that the log lacks, as the first turn of a chat."""
     done = log.read()
-    if not (waiting := [question for question in group.questions if question.text not in done]):
+    if not (waiting := [question for question in group.questions if question.key not in done]):
         return
     chat = chat_about(controller, group, grounding)
-    cached = _prepare(controller, chat).documents
+    cached = _prepare(controller, chat).documents if reads_ahead else 0
     for question in waiting:
-        reply = _ask(controller, chat, question)
-        excerpts = [excerpt.text for excerpt in controller.store.chat(chat).branch[0].passages]
-        log.add(
-            {"question": question.text, "cached": cached, "excerpts": excerpts} | reply.to_json()
-        )
+        reply = _ask(controller, chat, question, question.type if typed else None)
+        log.add({"question": question.key, "cached": cached} | reply.to_json())
         print(f"{grounding}: {question.text} → {reply.text[:60]!r}", file=sys.stderr, flush=True)
 
 
@@ -118,8 +124,8 @@ def _prepare(controller: Controller, chat: str) -> ContextUse:
     return next(event for event in events if isinstance(event, ContextUse))
 
 
-def _ask(controller: Controller, chat: str, question: Question) -> Reply:
+def _ask(controller: Controller, chat: str, question: Question, kind: str | None = None) -> Reply:
     controller.store.rewind(chat, 0)
-    *_, reply = controller.ask(chat, question.text)
+    *_, reply = controller.ask(chat, question.text, answer_type=answer_type(kind))
     assert isinstance(reply, Reply)
     return reply

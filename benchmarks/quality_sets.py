@@ -17,6 +17,15 @@ _TUNING = slice(1, None, 3)
 class Question:
     text: str
     answers: tuple[str, ...]
+    """A labelled question has none where its document does not say."""
+    type: str | None = None
+    evidence: tuple[str, ...] = ()
+    document: str = ""
+
+    @property
+    def key(self) -> str:
+        """A labelled set asks the same questions of every document."""
+        return f"{self.document}: {self.text}" if self.document else self.text
 
 
 @dataclass(frozen=True)
@@ -40,13 +49,32 @@ def load(file: Path, scratch: Path, sampling: Sampling) -> list[Group]:
     """Documents that the file holds as text are written under `scratch`, to be read as files."""
     try:
         entries = json.loads(file.read_bytes())
+        if "name" in entries[0]:
+            return _from_labelled(entries, scratch, sampling)
         if "questions" in entries[0]:
             return _from_articles(entries, scratch, sampling)
         return _from_questions(entries, file.parent, scratch, sampling)
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise EarmarkError(
-            f"{file} is not a question set ({error!r}). docs/quality.md shows the two forms."
+            f"{file} is not a question set ({error!r}). docs/quality.md shows the forms."
         ) from error
+
+
+def _from_labelled(documents: list[Any], scratch: Path, sampling: Sampling) -> list[Group]:
+    """The first, third and so on are for tuning. A larger sample extends a smaller."""
+    half = documents[0 if sampling.tuning else 1 :: 2]
+    every = [
+        Question(q["question"], tuple(q["gold"]), q["type"], tuple(q["evidence"]), document["name"])
+        for document in half
+        for q in document["questions"]
+    ]
+    random.Random(sampling.seed).shuffle(every)
+    groups = []
+    for document in half:
+        if asked := [q for q in every[: sampling.questions] if q.document == document["name"]]:
+            titled = {"title": Path(document["name"]).stem, "text": document["text"]}
+            groups.append(Group((_written(titled, scratch),), tuple(asked)))
+    return groups
 
 
 def _from_articles(articles: list[Any], scratch: Path, sampling: Sampling) -> list[Group]:

@@ -23,8 +23,9 @@ from earmark.answer.retrieve import entries_of
 from earmark.chat.controller import Controller
 from earmark.documents.named import read_named
 from earmark.errors import EarmarkError
+from earmark.library import search_models
 from earmark.progress import Progress
-from earmark.search.query import Query, understand
+from earmark.search.query import Query, query_for
 from earmark.settings import Settings
 
 _EMBEDDING_SECONDS = 8
@@ -45,7 +46,7 @@ def main() -> None:
     asked = [entry["question"] for article in articles for entry in article["questions"]]
     questions = chance.sample(asked, 2 * args.questions)
     settings = Settings(args.model, threads=args.threads, max_tokens=1, saved_cache=False)
-    print("| files | passages | reading, s | indexing, s | indexing a file, ms |")
+    print("| files | clauses | reading, s | indexing, s | indexing a file, ms |")
     print("| --- | --- | --- | --- | --- |")
     for count in sorted(args.files):
         with tempfile.TemporaryDirectory() as home, controller_in(Path(home), settings) as app:
@@ -66,22 +67,22 @@ def _measure(app: Controller, folder: Path, questions: list[str]) -> None:
     entries = entries_of(app.store.document_sets.references(app.store.chat(chat).attachments))
 
     def search(query: Query) -> float:
-        return _seconds(lambda: searcher.search(entries, query, lambda: None))
+        return _seconds(lambda: searcher.ranked(entries, query, lambda: None))
 
     indexing = search(Query("", {}))
-    passages = sum(count for _, count in searcher.index.documents().values())
+    clauses = sum(count for _, count in searcher.index.documents().values())
     each = 1000 * indexing / len(entries)
-    print(f"| {len(entries):,} | {passages:,} | {reading:.1f} | {indexing:.2f} | {each:.2f} |")
+    print(f"| {len(entries):,} | {clauses:,} | {reading:.1f} | {indexing:.2f} | {each:.2f} |")
     if not questions:
         return
     # The first of each kind starts a process, which in use happens while the chat model loads.
-    search(understand("Which record is first?"))
+    search(query_for("Which record is first?"))
     _first_token(app, chat, "Which record is last?")
     half = len(questions) // 2  # each search embeds what it finds, so none is asked twice
-    searches = [search(understand(question)) for question in questions[:half]]
+    searches = [search(query_for(question)) for question in questions[:half]]
     firsts = [_first_token(app, chat, question) for question in questions[half:]]
     searching, first = statistics.median(searches), statistics.median(firsts)
-    print(f"\nSearch by {'words and meaning' if searcher.by_meaning else 'words alone'}, ", end="")
+    print(f"\nSearch {search_models.describe(searcher.models)}, ", end="")
     print(f"median of {half}: {1000 * searching:.0f} ms (longest {1000 * max(searches):.0f} ms)")
     print(f"First token, median of {half}: {first:.2f} s. Search is {searching / first:.1%} of it.")
     began = time.perf_counter()
@@ -89,7 +90,7 @@ def _measure(app: Controller, folder: Path, questions: list[str]) -> None:
         spent = time.perf_counter() - began
         if isinstance(progress, Progress) and spent > _EMBEDDING_SECONDS:
             whole = spent + (progress.seconds_left or 0)
-            print(f"Embedding every passage, at the pace of the first {spent:.0f} s: {whole:.0f} s")
+            print(f"Embedding every clause, at the pace of the first {spent:.0f} s: {whole:.0f} s")
             break
     searcher.close()
 
