@@ -13,7 +13,7 @@ from earmark.search.words import fold, stem, stems
 
 _WORDS_BEFORE, _WORDS_AFTER = 12, 6
 _OWN_SHARE, _NEARLY_AS_GOOD = 0.5, 0.8
-_NEGATIONS = frozenset(
+NEGATIONS = frozenset(
     """not no never neither nor none nothing nicht nie niemals kein keine keinen keiner keinem
     keines pas jamais aucun aucune""".split()  # noqa: SIM905
 )
@@ -45,7 +45,7 @@ def is_misplaced(claim: Figure | Date, text: str, span: tuple[int, int], support
 def is_replaced(claim: Figure | Date, text: str, span: tuple[int, int], support: Support) -> bool:
     """Whether the statement repeats a sentence, with this figure where that has another."""
     statement = text[span[0] : span[1]]
-    said = [token for token in _tokens(statement) if token not in _NEGATIONS]
+    said = [token for token in _tokens(statement) if token not in NEGATIONS]
     own = set(_tokens(text[claim.start : claim.end]))
     verdicts = []
     for passage, source, matcher in _repeated(statement, said, support):
@@ -67,15 +67,15 @@ def is_replaced(claim: Figure | Date, text: str, span: tuple[int, int], support:
 def is_reversed(statement: str, support: Support) -> bool:
     """Whether it repeats a sentence of the document with a negation dropped or added."""
     said = _tokens(_YES_OR_NO.sub("", statement))
-    plain = [token for token in said if token not in _NEGATIONS]
+    plain = [token for token in said if token not in NEGATIONS]
     negations, verdicts = len(said) - len(plain), []
     for passage, _, matcher in _repeated(statement, plain, support):
         source = _tokens(passage.text)
-        places = [place for place, token in enumerate(source) if token not in _NEGATIONS]
+        places = [place for place, token in enumerate(source) if token not in NEGATIONS]
         matched = [
             places[b + n] for _, b, size in matcher.get_matching_blocks() for n in range(size)
         ]
-        every = [place for place, token in enumerate(source) if token in _NEGATIONS]
+        every = [place for place, token in enumerate(source) if token in NEGATIONS]
         # A negation counts if it stands just before a word that was repeated.
         near = [place for place in every if any(0 < later - place < _NEAR for later in matched)]
         verdicts.append((len(matched), len(near) <= negations <= len(every)))
@@ -91,7 +91,7 @@ def _repeated(
         return
     for candidate in support.candidates:
         if len(words & candidate.words) >= _SAME_WORDING * len(words):
-            source = [token for token in _tokens(candidate.passage.text) if token not in _NEGATIONS]
+            source = [token for token in _tokens(candidate.passage.text) if token not in NEGATIONS]
             matcher = SequenceMatcher(None, said, source, autojunk=False)
             matched = sum(block.size for block in matcher.get_matching_blocks())
             if matched >= _SAME_WORDING * len(said):
@@ -109,4 +109,4 @@ def _has_figure(text: str) -> bool:
 
 def _tokens(text: str) -> list[str]:
     spelled = re.sub(r"n['’]t\b|(?<=\bcan)not\b", " not", fold(text))
-    return [word if word in _NEGATIONS else stem(word) for word in _WORD.findall(spelled)]
+    return [word if word in NEGATIONS else stem(word) for word in _WORD.findall(spelled)]

@@ -11,6 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from earmark.errors import EarmarkError
+
 READER_VERSION = 2
 """The version of the readers. Text that was stored without a version counts as 1.
 
@@ -211,6 +213,13 @@ class Batch:
     def summary(self) -> str:
         read = len(self.documents)
         return f"{read:,} of {read + len(self.failures):,} read"
+
+    def versions(self, old: Path, new: Path) -> tuple[Document, Document]:
+        """The documents of two files that were read together. Both must have been readable."""
+        if self.failures:
+            raise EarmarkError("\n".join(f"{each.name}: {each.reason}" for each in self.failures))
+        read = {document.path.resolve(): document for document in self.documents}
+        return read[old.resolve()], read[new.resolve()]
 
 
 def _passage_count(page: Page) -> int:

@@ -11,6 +11,12 @@ from earmark.errors import EarmarkError
 from earmark.progress import Report, ignore
 
 
+def require_files(*paths: Path) -> list[Path]:
+    if folder := next(filter(Path.is_dir, paths), None):
+        raise EarmarkError(f"{folder} is a folder. Name a single file.")
+    return list(paths)
+
+
 def read_named(
     paths: Sequence[Path],
     unlock: Callable[[Failure], str | None] = lambda _: None,

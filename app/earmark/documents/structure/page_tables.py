@@ -11,7 +11,7 @@ from earmark.documents.structure.tables import are_headings
 _ROWS_LOOKED_AT = 10
 _MOST_FURNITURE = 2
 _MARGIN = 0.08  # of the page's height
-_UNDER = re.compile(r" \(under: .*\)$")  # what `layout` adds to a row with gaps
+UNDER = re.compile(r" \(under: .*\)$")  # what `layout` adds to a row with gaps
 
 
 def with_tables(pages: Sequence[Page]) -> tuple[Page, ...]:
@@ -47,7 +47,7 @@ def with_tables(pages: Sequence[Page]) -> tuple[Page, ...]:
 
 
 def _filled(part: TablePart, indexes: Sequence[int], rows: Sequence[Sequence[str]]) -> TablePart:
-    cells = (_UNDER.sub("", "\t".join(rows[index])) for index in indexes)
+    cells = (UNDER.sub("", "\t".join(rows[index])) for index in indexes)
     return replace(part, rows=tuple(cells), passages=tuple(indexes))
 
 

@@ -1,0 +1,1 @@
+"""Works out figures by code: SQL over a document's tables, and arithmetic on its text."""
