@@ -15,16 +15,16 @@ import time
 from pathlib import Path
 
 import numpy as np
-from tests import tiny
 
 from earmark.answer.typed import MARKER
 from earmark.engine.block_io import BlockIO
 from earmark.engine.blocks import BlockStore
-from earmark.engine.messages import Finished, Loaded, TemplateText, Weighed
+from earmark.engine.messages import Finished, Loaded, Prefill, TemplateText, Weighed
 from earmark.engine.session import Session
 from earmark.engine.spec import Spec
 from earmark.engine.tokenizer import Tokenizer
 from earmark.library.installed import ModelLibrary
+from tests import tiny
 
 DECLINING, DOUBTING = "The document does not say.", "Perhaps the landlord."
 """Asked afterwards, the model is sure that the first gave no answer, and unsure of the second."""
@@ -55,10 +55,14 @@ class Script:
         self.rewinds = rewinds
         self.insists = True
         """False lets a grammar lead the reply away from the script."""
+        self.model = lambda prompt: "OK"
+        """Gives the reply to a prompt, once the script has run out."""
         self.prefilled = 0
         self.capacities = []
         self.prompts = []
         """The tokens of each job that asked for a reply."""
+        self.choices, self.choice_prompts = [], []
+        """The first word of each job that the model is to choose, and the prompts that asked."""
         self.engines = []
 
     def start_engine(self, launch, stop):
@@ -68,7 +72,10 @@ class Script:
     @property
     def prompt(self):
         """The last prompt as text, with each control token as ⟦its id⟧."""
-        parts = (bytes([t]) if t < 256 else f"⟦{t}⟧".encode() for t in self.prompts[-1])
+        return self.text_of(self.prompts[-1])
+
+    def text_of(self, tokens):
+        parts = (bytes([t]) if t < 256 else f"⟦{t}⟧".encode() for t in tokens)
         return b"".join(parts).decode(errors="replace")
 
 
@@ -82,6 +89,9 @@ class ScriptedRuntime:
     def start(self, capacity):
         self.tokens, self.capacity = [], capacity
         self.script.capacities.append(capacity)
+
+    def sibling(self):
+        return ScriptedRuntime(self.script, self.spec)
 
     def append(self, tokens):
         assert self.appends or not self.tokens
@@ -154,20 +164,38 @@ class ScriptedEngine(LocalEngine):
         mode = launch.target.ability.mode if launch.target else "rewind"
         super().__init__(ScriptedRuntime(script, spec, mode), launch)
 
+    def _only_read(self, job):
+        return dataclasses.replace(job, sampling=None)
+
     def run(self, job, stop):
+        if job.beside and job.sampling:
+            yield from (
+                e for e in super().run(self._only_read(job), stop) if isinstance(e, Prefill)
+            )
+            chosen = self.script.choices.pop(0) if self.script.choices else "Answer"
+            self.script.choice_prompts.append(list(job.tokens))
+            yield Weighed({token: float(token == ord(chosen[0])) for token in job.sampling.weigh})
+            yield Finished("stop", ())
+            return
         if job.aside:
             declined = {DECLINING: 0.9, DOUBTING: 0.3}.get(self.said, 0)
             yield Weighed(dict(zip(job.sampling.weigh, (declined, 1 - declined), strict=True)))
             yield Finished("stop", ())
             return
         if job.sampling:
-            reply = self.script.replies.pop(0) if self.script.replies else "OK"
+            script = self.script
+            reply = (
+                script.replies.pop(0)
+                if script.replies
+                else script.model(script.text_of(job.tokens))
+            )
             if isinstance(reply, Exception):
                 self.alive = False
                 raise reply
             self.said = reply
             self.script.prompts.append(list(job.tokens))
-            if reply.startswith("N") and reply != MARKER:  # here the two share a token
+            is_typed = "NOT FOUND" in script.prompt
+            if is_typed and reply.startswith("N") and reply != MARKER:  # here the two share a token
                 job = dataclasses.replace(job, sampling=dataclasses.replace(job.sampling, weigh=()))
             self.runtime.plan = [*job.tokens, *self.encode([TemplateText(reply)]), tiny.IM_END]
         yield from super().run(job, stop)

@@ -15,6 +15,7 @@ from earmark.chat.controller import Controller
 from earmark.documents.document import Batch, Document, Page, Passage
 from earmark.engine import drafting
 from earmark.engine.messages import Generated, Generation, Launch, Prefill, Sampling, Weighed
+from earmark.engine.runtime import OnnxRuntime
 from earmark.engine.sampling import chances_of
 from earmark.host.model import ModelHost
 from earmark.library.rewrite.compact import prepare_compact
@@ -164,6 +165,22 @@ def test_an_aside_is_weighed_and_leaves_the_cache_as_it_was(length):
     assert weighed.chances == pytest.approx(expected, rel=1e-3)
     reading = events(chat + aside, Prefill)[-1]
     assert (reading.reused, reading.computed) == (len(chat), length)
+
+
+def test_a_prompt_beside_the_chat_changes_neither_the_cache_nor_a_prediction():
+    runtime = OnnxRuntime(exact_tiny(), 1, prepared=True)
+    engine = LocalEngine(runtime, Launch(exact_tiny(), "tiny"), growth=64)
+    chat, other = list(b"The rent is due."), list(b"Which job is wanted?")
+    for tokens, beside, reused in (
+        (chat, False, 0),
+        (other, True, 0),
+        (chat + other, False, len(chat)),
+        (other + chat, True, len(other)),
+    ):
+        job = Generation(tokens, sampling=Sampling(max_tokens=0, weigh=(65,)), beside=beside)
+        *_, reading, weighed, _ = engine.run(job, lambda: False)
+        expected = chances_of([65], fresh_logits(exact_tiny(), tokens))
+        assert (reading.reused, weighed.chances) == (reused, pytest.approx(expected, rel=1e-3))
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -33,6 +33,10 @@ class BlockIO:
         self._trim_after = store.limit() // 20
         self._notices: list[str] = []
 
+    def sibling(self) -> "BlockIO":
+        """For another generator of the same model."""
+        return BlockIO(self._store, self._model, self._spec)
+
     def begin(self, job: Generation) -> None:
         self._saving, self._used = job.save, time.time()
         # A block serves only prompts that hold all of it, so end one wherever prompts part ways.

@@ -107,6 +107,8 @@ class Generation:
     """How many of the last `tokens` are the start of the reply, written by another engine."""
     aside: bool = False
     """Only weigh what would follow, and leave the cache as it was. That needs a rewind."""
+    beside: bool = False
+    """Run a short prompt on a second generator, so that the first keeps its documents."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,9 @@ class Runtime(Protocol):
     def start(self, capacity: int) -> None:
         """Replace the generator with an empty one that has room for `capacity` tokens."""
 
+    def sibling(self) -> "Runtime":
+        """The same loaded model, to be started with a generator of its own."""
+
     def append(self, tokens: Sequence[int]) -> None: ...
 
     def step(self, token: int) -> None:

@@ -1,6 +1,7 @@
 """The one live generator of ONNX Runtime GenAI, and the ways around its traps."""
 
 import contextlib
+import copy
 import ctypes
 import json
 import os
@@ -113,6 +114,12 @@ class OnnxRuntime:
             self._generator.set_model_input(graph_names.SPAN, self._span)
             self._generator.set_model_input(graph_names.FIRST_KEPT, self._first_kept)
             self._generator.set_model_input(graph_names.INCOMING, self._incoming)
+
+    def sibling(self) -> "OnnxRuntime":
+        """The two share their extra inputs, which hold nothing from one call to the next."""
+        other = copy.copy(self)
+        other._generator = other._kept = None
+        return other
 
     def append(self, tokens: Sequence[int]) -> None:
         self._generator.append_tokens(np.asarray(tokens, np.int32))

@@ -7,6 +7,7 @@
 
 import time
 from collections.abc import Collection, Generator, Iterator, Sequence
+from dataclasses import replace
 
 from earmark.engine.block_io import BlockIO
 from earmark.engine.drafting import Stepper
@@ -27,7 +28,7 @@ from earmark.engine.sampling import Sampler, chances_of, without
 from earmark.engine.spec import free_memory
 from earmark.engine.tokenizer import Tokenizer
 
-_GROWTH = 1024
+_GROWTH, _GROWTH_BESIDE = 1024, 256
 _MOST_SPARE = 1536
 
 
@@ -48,6 +49,7 @@ class Session:
         self._capacity = 0
         self._pace = Pace()
         self._grammars: Grammars | None = None
+        self._beside: Session | None = None
         self._due = 0
         """How many of the tokens belong to the last job, and so may be saved on its terms."""
 
@@ -55,6 +57,9 @@ class Session:
         tokens, block_io = list(job.tokens), self._block_io
         if not 0 < len(tokens) < self._context:
             raise ValueError(f"{len(tokens)} tokens do not fit a context of {self._context}")
+        if job.beside:
+            yield from self._second_session().run(replace(job, beside=False), stop)
+            return
         if job.aside:
             yield from self._weigh_aside(job, stop) if self._runtime.rewinds else ()
             yield Finished("stop", ())
@@ -86,6 +91,16 @@ class Session:
         """Between jobs: save what the last one left unsaved."""
         if self._block_io:
             self._block_io.settle(self._tokens[: self._due], self._runtime.copy_out, stop)
+        if self._beside:
+            self._beside.settle(stop)
+
+    def _second_session(self) -> "Session":
+        if not self._beside:
+            runtime, block_io = self._runtime.sibling(), self._block_io and self._block_io.sibling()
+            self._beside = Session(
+                runtime, self._tokenizer, self._context, block_io, _GROWTH_BESIDE
+            )
+        return self._beside
 
     def _weigh_aside(self, job: Generation, stop: Stop) -> Iterator[Weighed]:
         assert job.sampling
