@@ -5,10 +5,10 @@ import sys
 
 import psutil
 import pytest
-from tests.scripted import install_tiny
 
 import earmark
 from earmark.paths import Paths
+from tests.scripted import install_tiny
 
 SCRIPT = """
 import sys, earmark

@@ -7,22 +7,39 @@ import os
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from earmark.answer.answer_type import AnswerType, answer_type
 from earmark.answer.events import Delta
+from earmark.answer.jobs import requests
 from earmark.answer.reply import Reply, Source
+from earmark.answer.request import AUTO, Job, job_named
 from earmark.chat.controller import Controller
-from earmark.documents.named import read_named
+from earmark.documents.named import read_named, require_files
 from earmark.errors import EarmarkError
+from earmark.export.comparison import export_comparison
+from earmark.export.items import check_destination, export_items
 from earmark.host.model import ModelHost
 from earmark.paths import Paths
 from earmark.progress import ignore
 from earmark.settings import Settings, load_settings
 from earmark.storage.store import Store
+from earmark.versions import changes
 
 _log = logging.getLogger("earmark")
 PathLike = str | os.PathLike[str]
+
+
+def compare(old: PathLike, new: PathLike, *, out: PathLike | None = None) -> dict[str, Any]:
+    """What changed between two files, as `earmark compare --json` gives it. It needs no model.
+
+    `out` is a .docx with tracked changes, an .html or a .json file to write as well.
+    """
+    paths = require_files(Path(old), Path(new))
+    comparison = changes.compare(*read_named(paths).versions(*paths))
+    if out is not None:
+        export_comparison(comparison, Path(out), paths)
+    return comparison.to_json()
 
 
 class Assistant:
@@ -136,11 +153,29 @@ class Chat:
         seed: int | None = None,
         type: str | None = None,
         choices: Sequence[str] = (),
+        job: str = "auto",
     ) -> Reply:
-        """With a `type` (text, yes/no, date, number or choice), the reply has a `value`."""
-        wanted = answer_type(type, choices)
-        *_, reply = self._run(question, temperature, max_tokens, top_p, top_k, seed, wanted)
-        assert isinstance(reply, Reply)
+        """With a `type` (text, yes/no, date, number or choice), the reply has a `value`.
+
+        The model chooses the `job`, unless it is answer, summarise, extract, compare or calculate.
+        """
+        wanted, sampling = answer_type(type, choices), (temperature, max_tokens, top_p, top_k, seed)
+        return _reply_of(self._run(question, *sampling, wanted, job_named(job)))
+
+    def summarise(self, focus: str | None = None) -> Reply:
+        """Reads every part. `focus` is a subject, or names a part, such as "Article 5"."""
+        question, job = requests.summary(focus)
+        return _reply_of(self._run(question, job=job))
+
+    def extract(self, what: str, *, out: PathLike | None = None) -> Reply:
+        """The reply's `items` are every instance of `what`. `out` is a table to write as well."""
+        question, job = requests.extraction(what)
+        inputs = [attachment.path for attachment in self._idle().store.chat(self.id).attachments]
+        if out is not None:
+            check_destination(Path(out), inputs)
+        reply = _reply_of(self._run(question, job=job))
+        if out is not None:
+            export_items(reply, question, Path(out), inputs)
         return reply
 
     def stream(
@@ -193,12 +228,13 @@ class Chat:
     def _run(
         self,
         question: str,
-        temperature: float | None,
-        max_tokens: int | None,
-        top_p: float | None,
-        top_k: int | None,
-        seed: int | None,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        top_p: float | None = None,
+        top_k: int | None = None,
+        seed: int | None = None,
         wanted: AnswerType | None = None,
+        job: Job = AUTO,
     ) -> Generator[object, None, None]:
         controller = self._idle()
         settings = controller.host.settings.overridden(
@@ -206,7 +242,18 @@ class Chat:
         )
         seconds, self._reading_seconds = self._reading_seconds, 0
         turn = controller.ask(
-            self.id, question, settings=settings, reading_seconds=seconds, answer_type=wanted
+            self.id,
+            question,
+            settings=settings,
+            reading_seconds=seconds,
+            answer_type=wanted,
+            job=job,
         )
         self._assistant._turn = turn
         return turn
+
+
+def _reply_of(events: Iterable[object]) -> Reply:
+    *_, reply = events
+    assert isinstance(reply, Reply)
+    return reply

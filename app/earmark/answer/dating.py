@@ -19,7 +19,7 @@ def with_opening(found: Sequence[Source], documents: Sequence[DocumentRef]) -> l
     for reference in (d for d in documents if found and d.name == found[0].document):
         document = reference.load()
         early = itertools.takewhile(lambda each: each.start < _OPENING_CHARACTERS, cut(document))
-        if dated := next((clause for clause in early if _days_in([clause.text])), None):
+        if dated := next((clause for clause in early if days_in([clause.text])), None):
             opening = as_sources(passages_between(reference.name, document, dated.start, dated.end))
             missing = (p for p in opening if not any(p.text in each.text for each in found))
             return [found[0], *missing, *found[1:]]
@@ -32,14 +32,14 @@ def pattern_for(texts: Iterable[str]) -> str | None:
     That also covers a day which could not be read, as in "the 24t h day of August 2018".
     """
     forms = []
-    for year, month, day in _days_in(texts):
+    for year, month, day in days_in(texts):
         name, number = MONTHS[month - 1], day or DAY
         forms += [f"{name} {number}, {year}", f"{number} {name} {year}"]
         forms += [f"{year}-{month:02}-{day:02}"] if day else []
     return f"({'|'.join(forms)})" if forms else None
 
 
-def _days_in(texts: Iterable[str]) -> list[tuple[int, int, int]]:
+def days_in(texts: Iterable[str]) -> list[tuple[int, int, int]]:
     """Year, month and day, which is 0 where there is none. A missing year may be any other's."""
     days = {day for text in texts for date in dates(text) for day in date.days}
     years = {year for year, _, _ in days if year}

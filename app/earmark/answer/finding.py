@@ -5,6 +5,7 @@ it is asked about it, and that exchange is cut from its cache again.
 """
 
 import contextlib
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -38,8 +39,9 @@ class Fork:
     """The start of an answer, as far as it is the same whatever the model goes on to say."""
 
     prompter: Prompter
+    words: str = _LEAD
 
-    @property
+    @functools.cached_property
     def lead(self) -> list[int]:
         one, other = self._encode("Yes"), self._encode("No")
         return one[: common_prefix(one, other)]
@@ -51,7 +53,7 @@ class Fork:
         return {each[len(lead)] for each in encoded if each[: len(lead)] == lead}
 
     def _encode(self, word: str) -> list[int]:
-        return self.prompter.model.engine.encode([f"{_LEAD} {word}"])
+        return self.prompter.model.engine.encode([f"{self.words} {word}"])
 
 
 def judge(prompter: Prompter, prompt: Prompt, reply: Sequence[int], stop: Stop) -> Verdict:

@@ -12,6 +12,9 @@ A request goes through six stages, each in a file of its own beside this one:
 6. check: find the reply's sources, and the claims that they do not support. Before that, the
    model says whether it found an answer at all (`finding.py`).
 
+A request may be for a job on whole documents instead (`jobs/`), such as a summary. The model
+chooses that once it is loaded, and the job then takes the place of the other stages.
+
 Nothing here stores anything. A caller keeps what it needs of the events.
 """
 
@@ -23,6 +26,9 @@ from dataclasses import dataclass, field, replace
 from earmark.answer import dating, finding, generate, patience, typed
 from earmark.answer.check import NOT_CHECKED, Checked, Checker, against
 from earmark.answer.events import ContextUse, Event, Planned, PrepareEvent
+from earmark.answer.jobs import choice
+from earmark.answer.jobs import run as jobs
+from earmark.answer.jobs.work import Work
 from earmark.answer.load import Loader
 from earmark.answer.plan import Planner
 from earmark.answer.reply import Coverage, Reply, Seconds, Source
@@ -54,6 +60,7 @@ class _Outcome:
     written: generate.Written = field(default_factory=generate.Written)
     verdict: finding.Verdict = field(default_factory=finding.Verdict)
     checked: Checked | None = None
+    work: Work | None = None
 
 
 class Pipeline:
@@ -85,6 +92,7 @@ class Pipeline:
         self, request: Request, stop: Stop, outcome: _Outcome
     ) -> Generator[Event, None, None]:
         tick, written = ticker(stop), outcome.written
+        jobs.check(request)
         if request.answer_type:
             request = typed.instructed(request)
         if request.searches:
@@ -93,6 +101,10 @@ class Pipeline:
         prompter, outcome.load_seconds = yield from self._loader.load(request, stop)
         model = prompter.model
         outcome.model, outcome.device = model.name, model.engine.loaded.device
+
+        outcome.work = Work(prompter.model, request, stop)
+        if (yield from jobs.run(outcome.work, self._retriever)):
+            return
 
         plan = self._planner.plan(prompter, request)
         prompter.check_length(plan, request)
@@ -152,6 +164,7 @@ class Pipeline:
                 len(prompt.tokens) - plan.tokens,
                 Coverage(list(plan.coverage), prompt.dropped_turns),
             )
+            choice.prepare(Work(prompter.model, request, stop))
             if (plan.system or request.messages) and not stop():
                 yield from generate.read(prompter, plan, prompt, request, stop)
             if request.searches and not stop():
@@ -191,19 +204,22 @@ class Pipeline:
 
 
 def _reply(outcome: _Outcome, notices: list[str]) -> Reply:
-    written, checked = outcome.written, outcome.checked or Checked()
+    work, checked = outcome.work, outcome.checked or Checked()
+    written = work.written if work and work.job else outcome.written
     began = outcome.began + outcome.load_seconds
     first = written.first_token_at and round(written.first_token_at - began, 3)
     seconds = Seconds(round(outcome.load_seconds, 3), first, round(time.perf_counter() - began, 3))
     reply = Reply("", 0, written.text, written.finish, outcome.model, outcome.device)
+    reply = replace(reply, seconds=seconds, notices=notices)
+    if work and work.job:
+        return work.completed(reply)
+    tokens = outcome.outlook.counted_in(written.counts)
     return replace(
         reply,
-        tokens=outcome.outlook.counted_in(written.counts),
-        seconds=seconds,
+        tokens=work.counted_in(tokens) if work else tokens,
         coverage=outcome.coverage,
         sources=checked.sources,
         unsupported=checked.unsupported,
-        notices=notices,
         thinking=written.thinking,
         status="answered" if outcome.verdict.found else "not found",
         unsure=outcome.verdict.unsure,

@@ -81,7 +81,7 @@ class Prompter:
             self._refuse_long_messages(plan, request)
             return
         limit = self._limit(request)
-        if (alone := len(self._encode(plan.system, request.messages[-1:]))) > limit:
+        if (alone := len(self.encode(plan.system, request.messages[-1:]))) > limit:
             raise PromptTooLong(
                 f"The question is {alone - limit:,} tokens too long: with the documents it needs "
                 f"{alone:,} of the {limit:,} that leave room for a reply. Shorten it, remove a "
@@ -94,13 +94,13 @@ class Prompter:
         messages, dropped, notices = _with_passages(request, passages), 0, []
         if request.overflow == "drop_oldest":
             *history, question = messages
-            needed = len(self._encode(plan.system, [question])) - plan.tokens
+            needed = len(self.encode(plan.system, [question])) - plan.tokens
             dropped = self._turns_to_drop(plan, history, max(self.question_room, needed))
             messages = messages[2 * dropped :]
             if history and dropped > history[-1].dropped_turns:
                 turns = "turn" if dropped == 1 else f"{dropped} turns"
                 notices = [f"The context is full, so the model no longer sees the first {turns}."]
-        tokens, shared = self._encode(plan.system, messages), plan.tokens
+        tokens, shared = self.encode(plan.system, messages), plan.tokens
         if instructions := list(itertools.takewhile(lambda m: m.role == "system", messages)):
             shared = common_prefix(tokens, self.opening(plan.system, instructions))
         return Prompt(tokens, shared, passages, dropped, notices)
@@ -114,7 +114,7 @@ class Prompter:
         return Prompt(self.opening(plan.system, history[2 * dropped :]), shared, (), dropped)
 
     def room_for_documents(self, system: str) -> int:
-        frame = len(self._encode(system, [Message("user", "")]))
+        frame = len(self.encode(system, [Message("user", "")]))
         return self.context - self.reply_room - self.question_room - frame
 
     def count(self, text: str) -> int:
@@ -129,7 +129,7 @@ class Prompter:
             rest = [Message("user", text)]
             if then == "system":
                 rest = [Message("system", text), Message("user", "")]
-            return self._encode(system, [*messages, *rest])
+            return self.encode(system, [*messages, *rest])
 
         one, other = followed_by("A"), followed_by("1")
         return one[: common_prefix(one, other)]
@@ -146,7 +146,7 @@ class Prompter:
         vast = len(text) > most and self.count(text[:most]) > 2 * limit
         size = f"far more than {limit:,}"
         if not vast and len(request.messages) <= limit:
-            if (tokens := len(self._encode(plan.system, request.messages))) <= limit:
+            if (tokens := len(self.encode(plan.system, request.messages))) <= limit:
                 return
             size = f"{tokens:,}"
         # Some clients know this error by the words "maximum context length".
@@ -165,7 +165,7 @@ class Prompter:
                 return True
             messages = _with_passages(request, found[:count])
             kept = messages if request.overflow == "refuse" else messages[-1:]
-            return len(self._encode(plan.system, kept)) > self._limit(request)
+            return len(self.encode(plan.system, kept)) > self._limit(request)
 
         if not too_many(len(found)):
             return len(found)
@@ -190,7 +190,7 @@ class Prompter:
         first = bisect.bisect_left(range(turns - 1), True, key=lambda n: size(n) <= room // 2)
         return first if size(first) <= room else turns
 
-    def _encode(self, system: str, messages: Sequence[Message]) -> list[int]:
+    def encode(self, system: str, messages: Sequence[Message]) -> list[int]:
         """Only the template's own text can hold control tokens. What people wrote stays text."""
         blocks = self._merged([Message("system", system, hidden=not system), *messages])
         try:

@@ -41,9 +41,13 @@ class Seconds:
 
 @dataclass(frozen=True)
 class DocumentCoverage:
+    """`parts` and `parts_read` are of a job that goes through a document part by part."""
+
     name: str
     read: Read
     note: str | None = None
+    parts: int | None = None
+    parts_read: int | None = None
 
 
 @dataclass(frozen=True)
@@ -79,13 +83,24 @@ class Calculation:
     """What code worked out for the answer, and from how many rows of a table."""
 
     query: str
-    result: str
+    result: str | int | float | list[list[str | int | float | None]] | None
     rows: int = 0
 
 
 @dataclass(frozen=True)
+class Item:
+    """One instance of what was to be listed, word for word, with each place where it stands."""
+
+    text: str
+    sources: list[Source]
+
+
+@dataclass(frozen=True)
 class Reply:
-    """`value` and `unit` are those of a typed answer. `passages` stood beside the question."""
+    """`value` and `unit` are those of a typed answer. `passages` stood beside the question.
+
+    `job` names the job that wrote it, and is None for a plain answer. `items` are an extraction's.
+    """
 
     chat: str
     turn: int
@@ -107,9 +122,15 @@ class Reply:
     passages: list[Source] = field(default_factory=list)
     citations: list[Citation] = field(default_factory=list)
     calculation: Calculation | None = None
+    job: str | None = None
+    items: list[Item] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        fields = dataclasses.asdict(self)
+        for document in fields["coverage"]["documents"]:
+            if document["parts"] is None:
+                del document["parts"], document["parts_read"]
+        return fields
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Reply":
@@ -140,6 +161,19 @@ def describe_work(reply: Reply) -> str:
     if reply.seconds.first_token is not None:
         parts.append(f"first word {reply.seconds.first_token:.1f} s")
     return " · ".join(parts)
+
+
+def describe_job(reply: Reply) -> str | None:
+    """Which job wrote the reply, and how much it went through."""
+    documents = reply.coverage.documents
+    parts, read = sum(d.parts or 0 for d in documents), sum(d.parts_read or 0 for d in documents)
+    rows = reply.calculation.rows if reply.calculation else 0
+    return {
+        "summarise": f"Summarised part by part: {read:,} of {parts:,} read",
+        "extract": f"Listed part by part: {read:,} of {parts:,} read",
+        "compare": "Compared by code, word by word",
+        "calculate": "Worked out by code" + f", from {rows:,} row{'s' * (rows > 1)}" * bool(rows),
+    }.get(reply.job or "")
 
 
 def describe_coverage(coverage: Coverage) -> list[str]:

@@ -2,14 +2,46 @@
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 from earmark.answer.answer_type import AnswerType
 from earmark.answer.reply import Source
 from earmark.documents.document import Document
+from earmark.errors import EarmarkError
 from earmark.settings import Settings
 
 Role = Literal["system", "user", "assistant"]
+JOBS = ("auto", "answer", "summarise", "extract", "compare", "calculate")
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is done with a question. With "auto" the model chooses, and "answer" is a plain reply.
+
+    A summary with no `focus` takes one from the question, if that has any. "" stands for none.
+    """
+
+    name: str
+    focus: str | None = None
+
+
+AUTO, PLAIN = Job("auto"), Job("answer")
+
+
+def job_named(name: str) -> Job:
+    """Checks what a user gave."""
+    if (name := name.strip().lower().replace("summarize", "summarise")) not in JOBS:
+        raise EarmarkError(f"A job must be one of {', '.join(JOBS)}.")
+    return Job(name)
+
+
+class Notes(Protocol):
+    """Where the caller keeps what the model made of each part of a document."""
+
+    def find(self, key: str) -> str | None: ...
+
+    def keep(self, document: int, key: str, part: str, note: str) -> None:
+        """The note must go when the document does, or when it no longer has the text `part`."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +79,8 @@ class Message:
     has_thinking: bool = False
     dropped_turns: int = 0
     """For a reply: how many of the oldest turns its own prompt left out."""
+    job: str | None = None
+    """For the last reply: the job that wrote it."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +107,8 @@ class Request:
     notices: Sequence[str] = ()
     """What the caller has to tell the user along with the reply."""
     answer_type: AnswerType | None = None
+    job: Job = PLAIN
+    notes: Notes | None = None
 
     @property
     def question_index(self) -> int | None:

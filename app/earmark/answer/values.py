@@ -96,7 +96,7 @@ def _date(written: str) -> Value | None:
         if not period:
             return Value(day.isoformat(), day.isoformat())
         count, unit = period.split()
-        result = _later(day, int(count), unit.removesuffix("s")).isoformat()
+        result = later(day, int(count), unit.removesuffix("s")).isoformat()
     except ValueError:
         return None
     return Value(f"{result} ({written})", result, calculation=Calculation(written, result))
@@ -110,7 +110,7 @@ def _day(written: str) -> datetime.date:
     return datetime.date(year, month, day)
 
 
-def _later(day: datetime.date, count: int, unit: str) -> datetime.date:
+def later(day: datetime.date, count: int, unit: str) -> datetime.date:
     """A month after 31 January is the last day of February."""
     if unit in ("day", "week"):
         return day + datetime.timedelta(days=count * (7 if unit == "week" else 1))

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from earmark.answer.answer_type import AnswerType
 from earmark.answer.events import ContextUse, Delta, Event, Planned, SavedBlocks
 from earmark.answer.pipeline import Pipeline, never
 from earmark.answer.reply import Reply
-from earmark.answer.request import Message, Request
+from earmark.answer.request import AUTO, Job, Message, Request
 from earmark.chat.recorder import Recorder
 from earmark.documents.batch import read_paths
 from earmark.documents.document import Batch
@@ -59,6 +59,7 @@ class Controller:
         reading_seconds: float = 0,
         grounding: str | None = None,
         answer_type: AnswerType | None = None,
+        job: Job = AUTO,
     ) -> Generator[Asked | Progress | Planned | Delta | Reply, None, None]:
         """One turn, ending in its `Reply`. However it ends, the question and the words are stored.
 
@@ -83,7 +84,8 @@ class Controller:
             began = time.perf_counter()
             request = yield from self._request(snapshot, messages, settings, stopped, grounding)
             reading_seconds += time.perf_counter() - began
-            yield from self.pipeline.answer(replace(request, answer_type=answer_type), stopped)
+            request = replace(request, answer_type=answer_type, job=job, notes=self.store.notes)
+            yield from self.pipeline.answer(request, stopped)
 
         def stopped() -> bool:
             return left or stop()
@@ -188,7 +190,7 @@ class Controller:
             yield
 
 
-def _messages(turns: Iterable[Turn]) -> Iterator[Message]:
+def _messages(turns: Sequence[Turn]) -> Iterator[Message]:
     """The model sees no turn that lacks a reply, and none that drew on a removed document."""
     for turn in turns:
         if turn.withdrawn:
@@ -204,4 +206,5 @@ def _messages(turns: Iterable[Turn]) -> Iterator[Message]:
             tokenizer=turn.tokenizer,
             has_thinking=bool(turn.thinking),
             dropped_turns=turn.dropped,
+            job=turn.reply.job if turn is turns[-1] and turn.reply else None,
         )

@@ -9,10 +9,10 @@ from datetime import datetime
 from pathlib import Path
 
 from earmark.answer.pipeline import Pipeline
-from earmark.cli.ask import interruption
 from earmark.cli.options import Commands, add_command, add_group, add_model_options, model_settings
 from earmark.cli.read import read_files
 from earmark.cli.terminal import Terminal, table
+from earmark.cli.turn import interruption
 from earmark.documents.text.decoding import decode
 from earmark.errors import EarmarkError
 from earmark.export.review import SUFFIXES, check_destination, export_review, table_of, to_json

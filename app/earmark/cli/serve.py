@@ -12,7 +12,6 @@ from pathlib import Path
 from earmark.answer.events import ContextUse
 from earmark.answer.pipeline import Pipeline
 from earmark.answer.reply import describe_coverage
-from earmark.cli.ask import interruption
 from earmark.cli.options import (
     Commands,
     add_command,
@@ -22,6 +21,7 @@ from earmark.cli.options import (
 )
 from earmark.cli.read import read_files
 from earmark.cli.terminal import Terminal
+from earmark.cli.turn import interruption
 from earmark.engine.messages import Stop
 from earmark.errors import Cancelled
 from earmark.host.model import ModelHost

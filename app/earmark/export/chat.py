@@ -7,7 +7,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from earmark.answer.reply import UNSUPPORTED, describe_coverage, describe_place, with_citations
+from earmark.answer.reply import (
+    UNSUPPORTED,
+    describe_coverage,
+    describe_job,
+    describe_place,
+    with_citations,
+)
 from earmark.errors import EarmarkError
 from earmark.export.markup import inert_markdown, literal_markdown, markdown_parser
 from earmark.paths import write_atomically
@@ -124,6 +130,8 @@ def _notes(turn: Turn) -> Iterator[str]:
     yield from caveats(turn)
     if reply := turn.reply:
         yield from describe_coverage(reply.coverage)
+        if job := describe_job(reply):
+            yield f"{job}: {reply.calculation.query}" if reply.calculation else f"{job}."
         for number, source in enumerate(reply.sources, 1):
             mark = f"[{number}] " if reply.citations else ""
             yield f"{mark}{describe_place(source)}: “{source.text}”"

@@ -59,6 +59,7 @@ class Menus:
         add_action(
             file, "Add a &folder…", self._in_chat(page.file_actions.choose_folder), "Ctrl+Shift+O"
         )
+        add_action(file, "&Compare two versions…", self._in_chat(page.job_actions.compare_files))
         file.addSeparator()
         settings = add_action(file, "&Settings…", actions.open_settings, "Ctrl+,")
         settings.setMenuRole(QAction.MenuRole.PreferencesRole)

@@ -37,6 +37,8 @@ class Entry:
     """The chance of a typed answer's "NOT FOUND" at which it counts, where that was measured."""
     judges_itself: bool = False
     """Whether it was found able to tell that a reply of its own declined to answer."""
+    chooses_jobs: bool = False
+    """Whether it is trusted to tell from a question which job is wanted."""
 
     @property
     def installed_bytes(self) -> int:

@@ -38,6 +38,7 @@ def attach(store: Store, document_set: str, batch: Batch) -> None:
             with store.database.writing():
                 _withdraw(store, document_set, old, turns)
                 sets.replace(old.id, outcome)
+                store.notes.drop_outdated(old.id, outcome)
         elif (old.content_hash, old.stamp) != (content_hash(outcome), outcome.stamp):
             sets.replace(old.id, outcome)  # the file is the same, so earlier turns still stand
 

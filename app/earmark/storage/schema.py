@@ -275,6 +275,20 @@ MIGRATIONS: tuple[tuple[str, str], ...] = (
         END;
         """,
     ),
+    (
+        "notes on parts",
+        """
+        -- What a model made of a part of a document, so that no job asks it the same again.
+        CREATE TABLE notes (
+            key TEXT NOT NULL,  -- of the model, the instruction and the part
+            attachment INTEGER NOT NULL REFERENCES attachments ON DELETE CASCADE,
+            part TEXT NOT NULL,
+            note TEXT NOT NULL,
+            PRIMARY KEY (key, attachment)
+        );
+        CREATE INDEX notes_by_attachment ON notes (attachment);
+        """,
+    ),
 )
 
 REBUILD_SEARCH = (

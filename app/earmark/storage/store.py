@@ -15,6 +15,7 @@ from earmark.errors import EarmarkError
 from earmark.storage.chat_search import LISTED, chats_holding
 from earmark.storage.database import Database
 from earmark.storage.document_sets import DocumentSets
+from earmark.storage.notes import StoredNotes
 from earmark.storage.tree import Chat, Summary, Turn
 
 _TURN_COLUMNS = ", ".join(field.name for field in dataclasses.fields(Turn))
@@ -27,6 +28,7 @@ class Store:
     def __init__(self, path: Path | None) -> None:
         self.database = Database(path)
         self.document_sets = DocumentSets(self.database)
+        self.notes = StoredNotes(self.database)
         self._untitled = "New chat" if path else "Temporary chat"
 
     @property
@@ -208,7 +210,7 @@ class Store:
             if reply := turn.reply:
                 sources = [source for source in reply.sources if source.document != document]
                 reply = dataclasses.replace(reply, sources=sources, passages=passages, citations=[])
-                self.finish_reply(turn.id, reply, turn.error)
+                self.finish_reply(turn.id, dataclasses.replace(reply, items=[]), turn.error)
 
     def _snapshot(self, db: sqlite3.Connection, row: sqlite3.Row) -> Chat:
         rows = db.execute(f"SELECT {_TURN_COLUMNS} FROM turns WHERE chat = ?", (row["id"],))

@@ -2,17 +2,18 @@
 
 import re
 import time
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from earmark.export.chat import export_chat
 from earmark.gui.printing import print_pdf
 from earmark.gui.state.conversation import Conversation
 from earmark.gui.state.workspace import Workspace
 from earmark.gui.widgets.banners import Banners
-from earmark.gui.widgets.dialogs import ask_text, file_dialog
+from earmark.gui.widgets.dialogs import ask_text, save_dialog
 from earmark.storage.tree import Chat
 
 UNDO_MS = 20_000
@@ -54,14 +55,9 @@ class ChatActions(QObject):
 
     def export(self) -> None:
         if chat := self._conversation.chat:
-            dialog = file_dialog(self._window, "Export this chat", QFileDialog.FileMode.AnyFile)
-            dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-            dialog.setNameFilters(list(_FORMATS))
-            dialog.setDefaultSuffix("pdf")
-            dialog.filterSelected.connect(lambda name: dialog.setDefaultSuffix(_FORMATS[name]))
-            dialog.selectFile(" ".join(re.findall(r"[\w'-]+", chat.title))[:60] or "Chat")
-            dialog.fileSelected.connect(lambda name: self._export(chat, Path(name)))
-            dialog.open()
+            name = " ".join(re.findall(r"[\w'-]+", chat.title))[:60] or "Chat"
+            export = partial(self._export, chat)
+            save_dialog(self._window, "Export this chat", _FORMATS, name, export)
 
     def delete(self) -> None:
         if chat := self._conversation.id:

@@ -6,11 +6,13 @@ from PySide6.QtCore import QEvent, QMimeData, QObject, Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QFrame, QSplitter
 
+from earmark.answer.request import PLAIN, Job
 from earmark.gui.chat.activity import Activity
 from earmark.gui.chat.chips import Chips
 from earmark.gui.chat.composer import Composer
 from earmark.gui.chat.file_actions import FileActions
 from earmark.gui.chat.header import Header
+from earmark.gui.chat.job_actions import JobActions
 from earmark.gui.chat.transcript import Transcript
 from earmark.gui.chat.turn import TurnActions
 from earmark.gui.chat.welcome import Welcome
@@ -40,8 +42,17 @@ class ChatPage(QFrame):
         self.pane = Pane(workspace, conversation, read_ahead)
         self.chips, self.welcome, self.composer = Chips(), Welcome(), Composer()
         self.banners, self.activity = Banners(), Activity(conversation, read_ahead)
+        self.job_actions = JobActions(
+            self, workspace, conversation, self.banners, lambda text: self._suggest(text, PLAIN)
+        )
         actions = TurnActions(
-            self.rewind, self._ask_instead, self._remove, self._switch, self.pane.show_source
+            self.rewind,
+            self._ask_instead,
+            self._remove,
+            self._switch,
+            self.pane.show_source,
+            self.job_actions.show_side_by_side,
+            self.job_actions.export_list,
         )
         self.transcript = Transcript(conversation, actions)
         conversation.opened.connect(
@@ -153,6 +164,7 @@ class ChatPage(QFrame):
         self.welcome.files_wanted.connect(self.file_actions.choose_files)
         self.welcome.folder_wanted.connect(self.file_actions.choose_folder)
         self.welcome.suggested.connect(self._suggest)
+        self.welcome.comparison_wanted.connect(self.job_actions.compare_last_two)
         self.chips.receipt_wanted.connect(self.pane.show_receipt)
         self.chips.list_wanted.connect(self.pane.show_list)
         self.chips.removal_wanted.connect(self.file_actions.remove)
@@ -183,8 +195,9 @@ class ChatPage(QFrame):
         elif conversation.chat and conversation.chat.turns:
             self.welcome.show_step("rewound")
         else:
-            readable_ = any(not attachment.failure for attachment in conversation.attachments)
-            given = readable_ or conversation.importer.progress(conversation.id)
+            names = [each.name for each in conversation.attachments if not each.failure]
+            given = names or conversation.importer.progress(conversation.id)
+            self.welcome.suggest_for(names)
             self.welcome.show_step("question" if given else "documents")
         begun = bool(conversation.turns)
         self.welcome.setVisible(not begun)
@@ -227,9 +240,10 @@ class ChatPage(QFrame):
         self.transcript.scroll_to_end()
         self.composer.editor.setFocus()
 
-    def _suggest(self, question: str) -> None:
-        self.composer.editor.replace_text(question)
-        self.composer.editor.setFocus()
+    def _suggest(self, question: str, job: Job) -> bool:
+        if taken := self._has_model() and self._conversation.ask(question, job=job):
+            self._sent()
+        return taken
 
     def _answer_now(self) -> None:
         if self._conversation.live:
@@ -237,9 +251,9 @@ class ChatPage(QFrame):
         else:
             self.send(passages=True)
 
-    def _ask_instead(self, question: str, turn: Turn) -> bool:
-        wanted = self.composer.answer_type
-        if taken := self._has_model() and self._conversation.ask(question, turn, wanted):
+    def _ask_instead(self, question: str, turn: Turn, job: Job) -> bool:
+        wanted = self.composer.answer_type if job.name in ("auto", "answer", "calculate") else None
+        if taken := self._has_model() and self._conversation.ask(question, turn, wanted, job=job):
             self._sent()
         return taken
 

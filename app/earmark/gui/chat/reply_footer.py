@@ -1,8 +1,9 @@
 """The footer of a reply: its sources, what the model was given, and the tokens that it took."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QListWidget, QWidget
 
 from earmark.answer.reply import (
     UNSUPPORTED,
@@ -26,6 +27,7 @@ from earmark.gui.widgets.controls import (
 from earmark.gui.widgets.wording import summarise_coverage
 
 _LONGEST_NOTE = 240
+_MOST_TILES = 4
 
 
 class ReplyFooter(QFrame):
@@ -36,7 +38,12 @@ class ReplyFooter(QFrame):
         if reply.unsupported:
             missing = " · ".join(reply.unsupported)
             parts.append(label(f"{UNSUPPORTED}: {missing}", "warning", wrap=True))
-        if reply.sources:
+        if reply.job == "calculate" and reply.calculation:
+            parts.append(label(reply.calculation.query, "code", wrap=True))
+        if reply.job and len(reply.sources) > _MOST_TILES:
+            if not reply.citations:  # otherwise the numbers in the text open them
+                parts.append(fold("The rows", _SourceList(reply.sources, open_source)))
+        elif reply.sources:
             parts.append(label("Found in the document", "small"))
             numbered = enumerate(reply.sources, 1)
             parts += [_source_tile(source, open_source, number) for number, source in numbered]
@@ -56,6 +63,18 @@ class ReplyFooter(QFrame):
             parts.append(label(" · ".join(quiet), "small", wrap=True))
             set_tip(parts[-1], f"Written by {reply.model}, on {reply.device.upper()}")
         self.setLayout(column(*parts, gap=6))
+
+
+class _SourceList(QListWidget):
+    def __init__(self, sources: Sequence[Source], open_source: Callable[[Source], object]) -> None:
+        super().__init__()
+        self.setObjectName("rows")
+        self.setAccessibleName("The rows")
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setFixedHeight(220)
+        self.addItems([f"{each.section or describe_place(each)} · {each.text}" for each in sources])
+        for signal in (self.clicked, self.activated):
+            signal.connect(lambda index: open_source(sources[index.row()]))
 
 
 def _source_tile(source: Source, open_source: Callable[[Source], object], number: int = 0) -> Tile:

@@ -7,7 +7,8 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication, QFrame
 
-from earmark.answer.reply import Source, with_citations
+from earmark.answer.reply import Reply, Source, describe_job, with_citations
+from earmark.answer.request import AUTO, PLAIN, Job
 from earmark.export.chat import caveats
 from earmark.gui.chat.composer import Editor
 from earmark.gui.chat.reply_footer import ReplyFooter
@@ -25,10 +26,12 @@ _COPIED_MS = 1500
 @dataclass(frozen=True)
 class TurnActions:
     rewind: Callable[[Turn], object]
-    ask_instead: Callable[[str, Turn], bool]
+    ask_instead: Callable[[str, Turn, Job], bool]
     remove: Callable[[Turn], object]
     switch: Callable[[int], object]
     open_source: Callable[[Source], object]
+    show_side_by_side: Callable[[Turn], object]
+    export_list: Callable[[Turn], object]
 
 
 class TurnView(QFrame):
@@ -106,7 +109,7 @@ class TurnView(QFrame):
         editor.load_text(self.turn.question)
 
         def submit() -> None:
-            self._actions.ask_instead(editor.toPlainText(), self.turn)
+            self._actions.ask_instead(editor.toPlainText(), self.turn, AUTO)
 
         editor.submitted.connect(submit)
         note = label("The earlier question and its replies are kept.", "small", wrap=True)
@@ -118,7 +121,9 @@ class TurnView(QFrame):
         editor.setFocus()
 
     def regenerate(self) -> None:
-        self._actions.ask_instead(self.turn.question, self.turn)
+        """A job goes on from its notes, so this also finishes one that was stopped."""
+        job = self.turn.reply and self.turn.reply.job
+        self._actions.ask_instead(self.turn.question, self.turn, Job(job) if job else AUTO)
 
     def copy_reply(self) -> None:
         QApplication.clipboard().setText(self.turn.text)
@@ -181,8 +186,24 @@ class TurnView(QFrame):
                 self._notes.addWidget(Banner(note, "error", steps))
             else:
                 self._notes.addWidget(label(note, "warning", wrap=True))
+        if turn.reply and (job := describe_job(turn.reply)):
+            self._notes.addWidget(self._job_line(turn.reply, job))
         if turn.reply:
             self._notes.addWidget(ReplyFooter(turn.reply, self._actions.open_source))
+
+    def _job_line(self, reply: Reply, job: str) -> QFrame:
+        act, steps = self._actions, list[tuple[str, Callable[[], object]]]()
+        if reply.finish == "cancelled":
+            steps.append(("Go on", self.regenerate))
+        if reply.job == "compare":
+            steps.append(("Show side by side", lambda: act.show_side_by_side(self.turn)))
+        if reply.items:
+            steps.append(("Export…", lambda: act.export_list(self.turn)))
+        steps.append(
+            ("Answer plainly", lambda: act.ask_instead(self.turn.question, self.turn, PLAIN))
+        )
+        links = (button(text, step, "link") for text, step in steps)
+        return frame(row(label(job, "small", wrap=True), *links, gap=2, grow=0))
 
     def _open_citation(self, number: int) -> None:
         if self.turn.reply and 0 < number <= len(self.turn.reply.sources):

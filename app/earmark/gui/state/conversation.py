@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from earmark.answer.answer_type import AnswerType
 from earmark.answer.events import Delta, Planned
+from earmark.answer.request import AUTO, PLAIN, Job
 from earmark.chat.controller import Asked, Controller
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.state.drafts import Drafts
@@ -36,6 +37,7 @@ class Live:
     instead_of: int | None
     grounding: str | None
     answer_type: AnswerType | None
+    job: Job = AUTO
     turn: int = UNCOMMITTED
     text: str = ""
     thinking: str = ""
@@ -144,6 +146,7 @@ class Conversation(QObject):
         answer_type: AnswerType | None = None,
         *,
         passages: bool = False,
+        job: Job = AUTO,
     ) -> bool:
         """Whether the question was taken."""
         if self.live or not question.strip() or not (chat := self._begun()):
@@ -151,7 +154,7 @@ class Conversation(QObject):
         parent, other = (instead_of.parent, instead_of.id) if instead_of else (chat.head, None)
         self.drafts.hold(chat, question.strip())
         grounding = "passages" if passages else None
-        self._send(Live(chat.id, question.strip(), parent, other, grounding, answer_type))
+        self._send(Live(chat.id, question.strip(), parent, other, grounding, answer_type, job))
         return True
 
     def stop(self) -> None:
@@ -254,6 +257,7 @@ class Conversation(QObject):
                 instead_of=live.instead_of,
                 grounding=live.grounding,
                 answer_type=live.answer_type,
+                job=live.job,
                 stop=task.stopped,
             ):
                 task.tell(event)
@@ -296,7 +300,7 @@ class Conversation(QObject):
             self._hand_back(live)
         elif live.again_from_passages:
             asked = live.chat, live.question, live.parent
-            self._send(Live(*asked, live.turn, "passages", live.answer_type))
+            self._send(Live(*asked, live.turn, "passages", live.answer_type, PLAIN))
         self.refresh()
         if isinstance(error, EarmarkError) and live.chat == self.id:
             stored = self.chat.turns.get(live.turn) if self.chat else None

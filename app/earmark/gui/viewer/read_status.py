@@ -45,6 +45,8 @@ def describe_shortfall(
 
     Files that could not be read at all have their own report.
     """
+    if last and last.job:  # it has its own coverage, which a plain answer's would contradict
+        return ""
     told = {(each.name, each.read) for each in last.coverage.documents} if last else set()
     read = {attachment.name for attachment in attachments if not attachment.failure}
     documents = context_use.coverage.documents if context_use else []

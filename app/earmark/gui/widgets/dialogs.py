@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt, QUrl
 from PySide6.QtGui import QDesktopServices
@@ -90,3 +91,17 @@ def file_dialog(parent: QWidget, title: str, mode: QFileDialog.FileMode) -> QFil
     dialog.setFileMode(mode)
     dialog.setOption(QFileDialog.Option.ShowDirsOnly, mode == QFileDialog.FileMode.Directory)
     return dialog
+
+
+def save_dialog(
+    parent: QWidget, title: str, formats: dict[str, str], name: str, then: Callable[[Path], object]
+) -> None:
+    """`formats` gives the ending for each of the dialog's filters. The first is the default."""
+    dialog = file_dialog(parent, title, QFileDialog.FileMode.AnyFile)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setNameFilters(list(formats))
+    dialog.setDefaultSuffix(next(iter(formats.values())))
+    dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(formats[chosen]))
+    dialog.selectFile(name)
+    dialog.fileSelected.connect(lambda chosen: then(Path(chosen)))
+    dialog.open()

@@ -114,7 +114,7 @@ class MarkdownView(QTextBrowser):
             self._show_again()
 
     def _offer_link(self, url: QUrl) -> None:
-        if cited := re.fullmatch(r"#source-(\d{1,3})", url.toString()):
+        if cited := re.fullmatch(r"#source-(\d{1,6})", url.toString()):
             self.citation_clicked.emit(int(cited[1]))
         else:
             offer_link(self.window(), url)
