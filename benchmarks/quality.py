@@ -23,6 +23,9 @@ from earmark.settings import GROUNDINGS, Settings
 
 def main() -> None:
     args = _arguments()
+    if args.planted or quality_sets.holds_versions(args.set):
+        _run_jobs(args)
+        return
     name = f"{args.set.stem}-{args.articles or 'all'}" + "-tuning" * args.tuning
     name += "-untyped" * args.untyped + "-cold" * args.cold
     sampling = quality_sets.Sampling(
@@ -54,6 +57,22 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as home:
                 timings += quality_runs.time_answers(Path(home), settings, few, args.grounding)
     _report(args, groups, logs, timings, folder / "timings.json")
+
+
+def _run_jobs(args: argparse.Namespace) -> None:
+    import quality_planted
+    import quality_versions  # loads the writers of PDF and DOCX
+
+    scratch = args.results / "documents" / args.set.stem
+    if not args.planted:
+        print("\n".join(quality_versions.report(args.set, scratch)))
+        return
+    for model in args.model:
+        settings = Settings(model=model, threads=args.threads, context=args.context)
+        with quality_runs.controller_in(args.results, settings) as controller:
+            quality_runs.install(controller)
+            for line in quality_planted.report(args.set, scratch, controller, args.seed):
+                print(line, flush=True)
 
 
 def _report(
@@ -95,6 +114,7 @@ def _arguments() -> argparse.Namespace:
     add("--untyped", action="store_true", help="ask as in a chat, without the questions' types")
     add("--cold", action="store_true", help="read nothing ahead of the first question")
     add("--silence-is-no", action="store_true", help='take "not found" for a gold answer of no')
+    add("--planted", action="store_true", help="list and summarise one long text of the set")
     add("--seed", type=int, default=0)
     add("--max-tokens", type=int, default=40)
     add("--context", type=int)

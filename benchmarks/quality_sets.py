@@ -49,7 +49,7 @@ def load(file: Path, scratch: Path, sampling: Sampling) -> list[Group]:
     """Documents that the file holds as text are written under `scratch`, to be read as files."""
     try:
         entries = json.loads(file.read_bytes())
-        if "name" in entries[0]:
+        if "name" in entries[0] or "files" in entries[0]:
             return _from_labelled(entries, scratch, sampling)
         if "questions" in entries[0]:
             return _from_articles(entries, scratch, sampling)
@@ -60,9 +60,17 @@ def load(file: Path, scratch: Path, sampling: Sampling) -> list[Group]:
         ) from error
 
 
+def holds_versions(file: Path) -> bool:
+    try:
+        return "changes" in json.loads(file.read_bytes())[0]
+    except (OSError, ValueError, LookupError, TypeError):
+        return False  # `load` says what is wrong with it
+
+
 def _from_labelled(documents: list[Any], scratch: Path, sampling: Sampling) -> list[Group]:
     """The first, third and so on are for tuning. A larger sample extends a smaller."""
     half = documents[0 if sampling.tuning else 1 :: 2]
+    half = [{"name": next(iter(document.get("files", "-")))} | document for document in half]
     every = [
         Question(q["question"], tuple(q["gold"]), q["type"], tuple(q["evidence"]), document["name"])
         for document in half
@@ -72,8 +80,12 @@ def _from_labelled(documents: list[Any], scratch: Path, sampling: Sampling) -> l
     groups = []
     for document in half:
         if asked := [q for q in every[: sampling.questions] if q.document == document["name"]]:
-            titled = {"title": Path(document["name"]).stem, "text": document["text"]}
-            groups.append(Group((_written(titled, scratch),), tuple(asked)))
+            files = document.get("files") or {document["name"]: document["text"]}
+            paths = (
+                _written({"title": Path(name).stem, "text": text}, scratch, Path(name).suffix)
+                for name, text in files.items()
+            )
+            groups.append(Group(tuple(paths), tuple(asked)))
     return groups
 
 
@@ -124,8 +136,8 @@ def _question(entry: dict[str, Any]) -> Question:
     return Question(entry["question"].strip(), tuple(map(str, entry["answers"])))
 
 
-def _written(document: dict[str, str], folder: Path) -> Path:
+def _written(document: dict[str, str], folder: Path, suffix: str = "") -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / (re.sub(r'[\\/:*?"<>|]', " ", document["title"])[:100] + ".txt")
+    path = folder / (re.sub(r'[\\/:*?"<>|]', " ", document["title"])[:100] + (suffix or ".txt"))
     path.write_text(document["text"], encoding="utf-8")
     return path
