@@ -19,7 +19,7 @@ from earmark.search.passages import sentences
 from earmark.search.references import Span
 from earmark.search.words import terms
 
-_BELONGS_ABOVE = 0.4
+_BELONGS_ABOVE = 0.3
 """A stray item is soon seen and passed over. A missing one is not."""
 _LONGEST_LEAD_IN = 160
 _ENDED = re.compile(r"[.;:!?。！？；][\"”’')\]]*$")
@@ -140,11 +140,22 @@ class _Reader:
             yield held
 
     def _belongs(self, span: Span) -> bool:
+        """The start of a list's item may need the words that it completes, so it gets a second try.
+
+        The sentence is judged alone first, as those words can also hide what it says.
+        """
         text = self.context.text
-        # An item of a list says little without the words that it completes.
+        sentence = " ".join(text[slice(*span)].split())
+        if self._states_one(sentence):
+            return True
+        path = self.context.document.outline.path_to(span[0])
+        if path and path[-1].kind == "item" and path[-1].start != span[0]:
+            return False
         leads = [text[a:b] for a, b in self.context.lead_ins(span[0]) if b <= span[0]]
         lead = " ".join(" ".join(leads).split())[-_LONGEST_LEAD_IN:]
-        sentence = " ".join([*([lead, "…"] if lead else []), *text[slice(*span)].split()])
+        return bool(lead) and self._states_one(f"{lead} … {sentence}")
+
+    def _states_one(self, sentence: str) -> bool:
         yes, _ = self.work.weigh(_JUDGING, _QUESTION.format(self.task, sentence), ("Yes", "No"))
         return yes > _BELONGS_ABOVE
 
