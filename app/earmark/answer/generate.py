@@ -46,6 +46,15 @@ class Written:
         return Tokens(sum(read), *read, len(self.tokens))
 
 
+@dataclass
+class Said:
+    """One run of the engine, where code takes the outcome and the user does not see it."""
+
+    text: str = ""
+    chances: dict[int, float] = field(default_factory=dict)
+    is_cut_off: bool = False
+
+
 def read(
     prompter: Prompter, plan: Plan, prompt: Prompt, request: Request, stop: Stop
 ) -> Generator[Progress | Notice | SavedBlocks, None, None]:

@@ -147,7 +147,7 @@ def _covered(document: DocumentRef, read: Read, why: str | None) -> DocumentCove
     if document.failure:
         return DocumentCoverage(document.name, "none", document.failure)
     if document.unread and read != "none":
-        why = f"{why or ''} Not read: {'; '.join(document.unread)}.".lstrip()
+        why = f"{why or ''} {document.unread_note}".lstrip()
     return DocumentCoverage(document.name, read, why)
 
 

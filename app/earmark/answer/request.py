@@ -61,6 +61,10 @@ class DocumentRef:
     unread: tuple[str, ...] = ()
     failure: str | None = None
 
+    @property
+    def unread_note(self) -> str:
+        return f"Not read: {'; '.join(self.unread)}."
+
 
 @dataclass(frozen=True)
 class Message:

@@ -60,15 +60,6 @@ class Answer:
     verdict: finding.Verdict = field(default_factory=finding.Verdict)
 
 
-@dataclass
-class _Said:
-    """One run of the engine."""
-
-    chances: dict[int, float] = field(default_factory=dict)
-    text: str = ""
-    is_cut_off: bool = False
-
-
 def instructed(request: Request) -> Request:
     assert request.answer_type
     if not request.readable:
@@ -199,9 +190,9 @@ class Asking:
         quoted = (s for s, line in zip(sentences, lines, strict=True) if said.text.strip() in line)
         return next(iter(as_sources(quoted)), None)
 
-    def _run(self, lead: Sequence[int], sampling: Sampling) -> Steps[_Said]:
+    def _run(self, lead: Sequence[int], sampling: Sampling) -> Steps[generate.Said]:
         """`lead` is the start of the reply, which is put in the model's mouth."""
-        prompt, said, silence = self.prompt, _Said(), self._silence
+        prompt, said, silence = self.prompt, generate.Said(), self._silence
         tokens, save = [*prompt.tokens, *lead], self.request.save_blocks
         job = Generation(tokens, prompt.shared, sampling, save, self.prompter.turn_glue)
 

@@ -148,8 +148,7 @@ def _cover(work: Work, passages: Sequence[Source], *, whole: bool) -> None:
             note = "It was searched for the figures." if document.name in given else NOTHING_GIVEN
             covered = replace(covered, read="passages", note=note)
         elif document.unread:
-            note = f"Not read: {'; '.join(document.unread)}."
-            covered = replace(covered, read="partly", note=note)
+            covered = replace(covered, read="partly", note=document.unread_note)
         else:
             covered = replace(covered, read="whole")
         work.coverage[document.name] = covered

@@ -155,15 +155,15 @@ class Tally:
 
     def reported(self, share: Share, document: Document, count: int) -> None:
         """The reply now has what was found in the share's first `count` parts."""
-        name, unread = share.reference.name, share.reference.unread
+        name = share.reference.name
         notes = [f"Only {share.only} was read, as you asked."] if share.only else []
         if count < len(share.parts):
             first = sources_at(name, document, share.parts[count].clauses[0])[0]
             words = " ".join(first.text.split()[:6])
             place = ", ".join([*page_and_section(first), f"“{words}…”"])
             notes.append(f"The job was stopped. Not read: from {place} to the end.")
-        if unread:
-            notes.append(f"Not read: {'; '.join(unread)}.")
+        if share.reference.unread:
+            notes.append(share.reference.unread_note)
         read: Read = "partly" if notes else "whole"
         note = " ".join(notes) or None
         self._work.coverage[name] = DocumentCoverage(name, read, note, len(share.parts), count)

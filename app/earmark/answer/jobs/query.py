@@ -124,8 +124,7 @@ def _cover(work: Work, tables: Sequence[SqlTable]) -> None:
         if not size:
             covered = replace(covered, note="It has no table that the query could use.")
         elif document.unread:
-            note = f"Not read: {'; '.join(document.unread)}."
-            covered = replace(covered, read="partly", note=note)
+            covered = replace(covered, read="partly", note=document.unread_note)
         elif not all(as_list(table) for table in document.load().tables if table.rows):
             note = "The query could not use its tables that are no lists with headings."
             covered = replace(covered, read="partly", note=note)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from earmark.answer.jobs.parts import Part, Share, Tally, shares_of
 from earmark.answer.jobs.wording import literal, shown
-from earmark.answer.jobs.work import Instruction, Steps, Work
+from earmark.answer.jobs.work import Instruction, Steps, T, Work
 from earmark.answer.reply import Source
 from earmark.answer.retrieve import as_sources
 from earmark.citations.claims import DocumentFacts, claims
@@ -116,8 +116,7 @@ class _Summary:
     def condensed(self, notes: Sequence[_Note]) -> _Note:
         while len(notes) > 1:
             count = math.ceil(len(notes) / _NOTES_AT_ONCE)
-            edges = (len(notes) * step // count for step in range(count + 1))
-            notes = [self._as_one(notes[a:b]) for a, b in itertools.pairwise(edges)]
+            notes = [self._as_one(run) for run in _even_runs(notes, count)]
         return notes[0]
 
     def say(self, note: _Note, run: Sequence[Part]) -> Steps[None]:
@@ -177,7 +176,7 @@ def _best_for(note: str, candidates: Sequence[Passage]) -> list[Passage]:
     return [candidates[place] for place in sorted(chosen)]
 
 
-def _even_runs(parts: Sequence[Part], count: int) -> Iterator[Sequence[Part]]:
+def _even_runs(parts: Sequence[T], count: int) -> Iterator[Sequence[T]]:
     count = min(count, len(parts))
     for step in range(count):
         yield parts[len(parts) * step // count : len(parts) * (step + 1) // count]

@@ -6,12 +6,12 @@ import hashlib
 import json
 import time
 from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass, replace
 from typing import TypeVar
 
 from earmark.answer.events import Delta, Planned
 from earmark.answer.finding import Fork
-from earmark.answer.generate import Written
+from earmark.answer.generate import Said, Written
 from earmark.answer.prompt import Prompter, PromptTooLong
 from earmark.answer.reply import (
     Calculation,
@@ -33,7 +33,7 @@ from earmark.engine.messages import (
     Stop,
     Weighed,
 )
-from earmark.errors import Cancelled
+from earmark.errors import ticker
 from earmark.host.model import RunningModel
 from earmark.progress import Notice, Progress
 
@@ -63,18 +63,12 @@ class Instruction:
         return [message for pair in pairs for message in pair]
 
 
-@dataclass
-class Said:
-    text: str = ""
-    chances: dict[int, float] = field(default_factory=dict)
-    is_cut_off: bool = False
-
-
 class Work:
     """The reply grows as the job goes on, so that a Stop keeps all that was found."""
 
     def __init__(self, model: RunningModel, request: Request, stop: Stop) -> None:
         self.model, self.request, self.stop = model, request, stop
+        self.tick = ticker(stop)
         self.job: str | None = None
         """The job that is writing the reply. None leaves that to the pipeline's other stages."""
         self.written = Written()
@@ -97,10 +91,6 @@ class Work:
     @functools.cached_property
     def prompter(self) -> Prompter:
         return Prompter(self.model, thinking=False)
-
-    def tick(self) -> None:
-        if self.stop():
-            raise Cancelled
 
     def begin(self, job: str) -> Steps[None]:
         self.job, loaded = job, self.model.engine.loaded
