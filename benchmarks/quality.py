@@ -29,7 +29,7 @@ def main() -> None:
     name = f"{args.set.stem}-{args.articles or 'all'}" + "-tuning" * args.tuning
     name += "-untyped" * args.untyped + "-cold" * args.cold
     sampling = quality_sets.Sampling(
-        args.questions, args.articles, args.spread, args.tuning, args.seed
+        args.questions, args.articles, args.spread, args.tuning, args.seed, args.longest
     )
     groups = quality_sets.load(args.set, args.results / "documents" / args.set.stem, sampling)
     base = Settings(
@@ -110,6 +110,7 @@ def _arguments() -> argparse.Namespace:
     add("--questions", type=int, default=150, help="how many to ask")
     add("--articles", type=int, default=4, help="how many to attach together; 0 for all")
     add("--spread", type=int, default=8, help="how many articles the questions come from")
+    add("--longest", type=int, metavar="CHARACTERS", help="leave out longer labelled documents")
     add("--tuning", action="store_true", help="ask about the articles that are never reported")
     add("--untyped", action="store_true", help="ask as in a chat, without the questions' types")
     add("--cold", action="store_true", help="read nothing ahead of the first question")

@@ -43,6 +43,8 @@ class Sampling:
     spread: int
     tuning: bool
     seed: int
+    longest: int | None = None
+    """In characters. A labelled set's longer documents are left out."""
 
 
 def load(file: Path, scratch: Path, sampling: Sampling) -> list[Group]:
@@ -71,6 +73,8 @@ def _from_labelled(documents: list[Any], scratch: Path, sampling: Sampling) -> l
     """The first, third and so on are for tuning. A larger sample extends a smaller."""
     half = documents[0 if sampling.tuning else 1 :: 2]
     half = [{"name": next(iter(document.get("files", "-")))} | document for document in half]
+    if sampling.longest:
+        half = [each for each in half if sum(map(len, _files(each).values())) <= sampling.longest]
     every = [
         Question(q["question"], tuple(q["gold"]), q["type"], tuple(q["evidence"]), document["name"])
         for document in half
@@ -80,13 +84,16 @@ def _from_labelled(documents: list[Any], scratch: Path, sampling: Sampling) -> l
     groups = []
     for document in half:
         if asked := [q for q in every[: sampling.questions] if q.document == document["name"]]:
-            files = document.get("files") or {document["name"]: document["text"]}
             paths = (
                 _written({"title": Path(name).stem, "text": text}, scratch, Path(name).suffix)
-                for name, text in files.items()
+                for name, text in _files(document).items()
             )
             groups.append(Group(tuple(paths), tuple(asked)))
     return groups
+
+
+def _files(document: dict[str, Any]) -> dict[str, str]:
+    return document.get("files") or {document["name"]: document["text"]}
 
 
 def _from_articles(articles: list[Any], scratch: Path, sampling: Sampling) -> list[Group]:

@@ -21,6 +21,7 @@ VERSION = 4
 """Raise it when the same request would give another prompt, so that no stored review is reused."""
 MOST_CHARACTERS_PER_TOKEN = 16
 _MOST_PASSAGE_TOKENS = 1536
+_ANSWER_FIRST = "Begin with the answer itself."
 
 
 class PromptTooLong(EarmarkError):
@@ -242,7 +243,8 @@ class Prompter:
             return tools.call_pieces(message.text, message.calls)
         if message.tokenizer != self.model.engine.loaded.tokenizer:
             asked = with_passages(message.text, message.passages)
-            return [f"{asked}\n\n{message.instruction}" if message.instruction else asked]
+            instruction = message.instruction or (_ANSWER_FIRST if message.passages else "")
+            return [f"{asked}\n\n{instruction}" if instruction else asked]
         drops = self.model.template.drops_thinking or self.opens_thinking
         return [ReplyTokens(message.tokens, without_thinking=drops and message.has_thinking)]
 

@@ -56,6 +56,8 @@ _LENGTH_AND_START = "Give the length of time, and the date from which it runs."
 _CLEARLY_A_LENGTH = 20
 """How many times likelier than "Date" the word "Length" must be. Most terms have both."""
 _USUAL_SILENCE, _SURELY_SILENT = 0.5, 0.25
+_PROBABLY_NO = 10
+"""How many times likelier than the marker "No" must be. A model says no to silence as well."""
 _UNSURE_WITHIN = math.log(4)
 """Odds of less than four to one make an answer unsure."""
 _MOST_TRUSTED = 1.5
@@ -140,12 +142,16 @@ class Asking:
         yes, no = fork.tokens("Yes", "yes"), fork.tokens("No", "no") - marker
         said = yield from self._run(fork.lead, Sampling(max_tokens=0, weigh=(*marker, *yes, *no)))
         silent, for_it, against = (sum(said.chances[t] for t in each) for each in (marker, yes, no))
-        silent *= (1 - self._silence) / self._silence  # so that it wins where it is just enough
-        odds = log_odds(for_it, against + silent) + self.opinion.on_yes()
+        scale = (1 - self._silence) / self._silence  # so that it wins where it is just enough
+        odds = log_odds(for_it, against + scale * silent) + self.opinion.on_yes()
         unsure = abs(odds) < _UNSURE_WITHIN
         if odds > 0:
             return values.Value("Yes", "yes"), unsure
-        return None if silent > against else values.Value("No", "no"), unsure
+        if against > scale * silent:
+            return values.Value("No", "no"), unsure
+        if against > max(for_it, _PROBABLY_NO * silent):
+            return values.Value("No", "no"), True
+        return None, unsure
 
     def _date(self, wanted: AnswerType) -> Steps[tuple[values.Value | None, bool]]:
         """Where the model sees only passages, it can give only a date that they hold."""

@@ -22,7 +22,7 @@ _LONGEST_QUESTION = 400
 """In characters. A longer message is a text of its own, and is answered plainly."""
 # A calculation is quick, and gives way to a plain answer if it finds no figures, so a small chance
 # starts one. Of a table, a plain answer sees only a few rows, so there a smaller chance will do.
-_TO_ANSWER, _TO_CALCULATE, _TO_QUERY = 0.5, 0.25, 0.1
+_TO_CALCULATE, _TO_QUERY = 0.25, 0.1
 _CHOOSING = Instruction(
     """Choose the job that a request about the user's files needs.
 Answer: look up one fact in a text, say yes or no, explain, or write something.
@@ -39,10 +39,12 @@ Calculate: work out a sum, count, average, change, ratio or date, or ask anythin
             ("text, text", "How does the new draft differ?", "Diff"),
             ("text", "What are the rules on subletting?", "Answer"),
             ("text", "Find all the penalties", "List"),
+            ("text, text", "How many vans were at the depot?", "Answer"),
             ("text, table", "What was the change in staff costs from 2021 to 2022?", "Calculate"),
             ("text, table", "What were the staff costs in 2022?", "Answer"),
             ("text", "When does the warranty run out?", "Answer"),
             ("table", "Which branch sold least?", "Calculate"),
+            ("text", "What are the two grants worth in all?", "Calculate"),
             ("text", "Make that shorter", "Answer"),
         )
     ),
@@ -69,7 +71,8 @@ def choose(work: Work) -> str:
         enough = _TO_CALCULATE if not only_tables else 0 if wanted else _TO_QUERY
         return "calculate" if chances["calculate"] >= enough else "answer"
     is_possible = job != "compare" or len(kinds) > 1
-    return job if is_possible and chances["answer"] < _TO_ANSWER else "answer"
+    # These jobs read every page, so the chances of other jobs must not add up to start one.
+    return job if is_possible and chances[job] > chances["answer"] else "answer"
 
 
 def prepare(work: Work) -> None:
