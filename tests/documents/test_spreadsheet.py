@@ -4,6 +4,7 @@ import struct
 
 import pytest
 import xlsxwriter
+import xlwt
 from python_calamine import CalamineWorkbook
 from tests.documents.compound import write_compound
 from tests.documents.fixtures import write_open_document, write_workbook
@@ -146,3 +147,32 @@ def test_cells_that_lie_far_apart_keep_their_places_and_looks(tmp_path, monkeypa
 def test_an_old_workbook_with_a_password_is_not_called_damaged(tmp_path):
     records = struct.pack("<4H", 0x809, 4, 0x600, 5) + struct.pack("<3H", 0x2F, 2, 0)
     assert refusal(write_compound(tmp_path / "a.xls", {"Workbook": records})) == PROTECTED
+
+
+@pytest.mark.parametrize("name", ["a.ods", "a.xls"])
+def test_the_other_formats_are_closed_up_too(tmp_path, monkeypatch, name):
+    path = tmp_path / name
+    if name == "a.xls":
+        sheet = (book := xlwt.Workbook()).add_sheet("Fees")
+        for row, column, value in ((2, 1, "Item"), (2, 2, "Fee"), (3, 1, 7), (3, 2, 8)):
+            sheet.write(row, column, value)
+        sheet.write(11999, 99, "Stray")
+        book.save(str(path))
+    else:
+        cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+        gap = '<table:table-cell table:number-columns-repeated="{}"/>'.format
+        rows = [(2, gap(100)), (1, gap(1) + cell.format("Item") + cell.format("Fee") + gap(97))]
+        rows += [(11996, gap(100)), (1, gap(99) + cell.format("Stray")), (5000, gap(100))]
+        row = '<table:table-row table:number-rows-repeated="{}">{}</table:table-row>'
+        sheet = f'<table:table table:name="Fees">{"".join(row.format(*r) for r in rows)}'
+        write_open_document(path, f"{sheet}</table:table>", "spreadsheet")
+
+    def found():
+        return {section: text.strip("| ") for text, section in places(read(path)).items()}
+
+    closed, _ = sheet_spread.close_up(path.read_bytes())
+    cells = CalamineWorkbook.from_filelike(io.BytesIO(closed)).get_sheet_by_index(0)
+    assert cells.height * cells.width < 1000
+    assert (closed_up := found())["Fees, row 12000"] == "Stray"
+    monkeypatch.setattr(sheet_spread, "_SMALL_AREA", 10**9)
+    assert closed_up == found()

@@ -73,6 +73,19 @@ def xls_records(data: bytes) -> Iterator[tuple[int, int, bytes]]:
         position += 4 + length
 
 
+def xls_sheets(data: bytes) -> dict[int, str]:
+    """The names of an old Excel file's sheets, by the place of their first record."""
+    names, is_unicode = {}, True
+    for position, kind, record in xls_records(data):
+        if position == 0:
+            is_unicode = int.from_bytes(record[:2], "little") >= 0x600
+        elif kind == _SHEET:
+            names[int.from_bytes(record[:4], "little")] = _xls_text(record[7:], is_unicode)
+        elif kind == _START:
+            break
+    return names
+
+
 @functools.cache
 def column_number(letters: bytes) -> int:
     """0 for column A."""
@@ -145,7 +158,7 @@ def _whole(digits: bytes | None, default: int) -> int:
 
 
 def _xls(data: bytes) -> dict[str, Looks]:
-    codes, names, found = dict(_BUILT_IN), dict[int, str](), dict[str, Looks]()
+    codes, names, found = dict(_BUILT_IN), xls_sheets(data), dict[str, Looks]()
     fonts: list[bool] = []
     styles: dict[int, Look | None] = {}
     looks, is_unicode = Looks(), True
@@ -155,8 +168,6 @@ def _xls(data: bytes) -> dict[str, Looks]:
             is_unicode = first >= 0x600
         elif kind == _START and position in names:
             looks = found[names[position]] = Looks()
-        elif kind == _SHEET:
-            names[first | second << 16] = _xls_text(record[7:], is_unicode)
         elif kind == _FORMAT:
             codes[first] = _xls_text(record[3 + is_unicode :], is_unicode)
         elif kind == _FONT:
@@ -228,15 +239,15 @@ def _ods_code(part: Element) -> str:
 
 def _ods_sheet(table: Element, styles: dict[str, Look | None]) -> Looks:
     looks, defaults = Looks(), dict[int, str]()
-    for span, column in _spans(descendants(table, "table-column"), "columns"):
+    for span, column in ods_spans(descendants(table, "table-column"), "columns"):
         looks.hidden_columns.extend([span] * _is_collapsed(column))
         style = attribute(column, "default-cell-style-name")
         defaults |= dict.fromkeys(range(span.start, min(span.stop, _WIDEST)), style)
-    for rows, row in _spans(descendants(table, "table-row"), "rows"):
+    for rows, row in ods_spans(descendants(table, "table-row"), "rows"):
         looks.hidden_rows.extend([rows] * _is_collapsed(row))
         own = {
             column: look
-            for span, cell in _spans(iter(row), "columns")
+            for span, cell in ods_spans(iter(row), "columns")
             if attribute(cell, "value-type")
             for column in span[:_MOST_REPEATS]
             if (look := styles.get(attribute(cell, "style-name", defaults.get(column, ""))))
@@ -245,7 +256,7 @@ def _ods_sheet(table: Element, styles: dict[str, Look | None]) -> Looks:
     return looks
 
 
-def _spans(elements: Iterator[Element], way: str) -> Iterator[tuple[range, Element]]:
+def ods_spans(elements: Iterator[Element], way: str) -> Iterator[tuple[range, Element]]:
     start = 0
     for element in elements:
         end = start + max(1, integer(element, f"number-{way}-repeated", 1))
