@@ -15,7 +15,6 @@ from earmark.answer.jobs import requests
 from earmark.answer.reply import Reply, Source
 from earmark.answer.request import AUTO, Job, job_named
 from earmark.chat.controller import Controller
-from earmark.documents.batch import Recall
 from earmark.documents.document import Batch
 from earmark.documents.named import read_named, require_files
 from earmark.errors import EarmarkError
@@ -28,16 +27,17 @@ from earmark.matters import transfer
 from earmark.matters.matters import Matters, usable
 from earmark.matters.sync import Synced, sync
 from earmark.matters.text_search import TextSearch
-from earmark.paths import Paths
-from earmark.progress import Notice, ignore
+from earmark.paths import Paths, path_from
+from earmark.progress import Notice, harmless, ignore
 from earmark.review.columns import Column, Question, columns_of
 from earmark.review.grid import ALL_FILES
 from earmark.review.question_sets import QuestionSets
 from earmark.review.reviews import Reviews
 from earmark.review.rows import Row
 from earmark.settings import Settings, load_settings
-from earmark.storage.attach import stored_scans
+from earmark.storage.attach import attach, stored_scans
 from earmark.storage.document_sets import Attachment
+from earmark.storage.erase import deleting
 from earmark.storage.lock import Lock as Lock
 from earmark.storage.store import Store
 from earmark.versions import changes
@@ -46,15 +46,20 @@ _log = logging.getLogger("earmark")
 PathLike = str | os.PathLike[str]
 
 
+def _warn(text: str) -> None:
+    """It may name a file, and a script's log may be a terminal."""
+    _log.warning(harmless(text))
+
+
 def compare(old: PathLike, new: PathLike, *, out: PathLike | None = None) -> dict[str, Any]:
     """What changed between two files, as `earmark compare --json` gives it. It needs no model.
 
     `out` is a .docx with tracked changes, an .html or a .json file to write as well.
     """
-    paths = require_files(Path(old), Path(new))
+    paths = require_files(path_from(old), path_from(new))
     comparison = changes.compare(*read_named(paths).versions(*paths))
     if out is not None:
-        export_comparison(comparison, Path(out), paths)
+        export_comparison(comparison, path_from(out), paths)
     return comparison.to_json()
 
 
@@ -81,7 +86,7 @@ class Assistant:
             model=model, context=context, device=device, threads=threads, saved_cache=saved_cache
         )
         self._host = ModelHost(paths, settings)
-        self._host.install_if_missing(ignore, _log.warning)
+        self._host.install_if_missing(ignore, _warn)
         self._controllers: dict[bool, Controller] = {}
         self._turn: Generator[object, None, None] | None = None
         self._closed = False
@@ -97,10 +102,11 @@ class Assistant:
     ) -> "Chat":
         """`documents` are files or folders. A `temporary` chat writes nothing to disk."""
         Settings().overridden(system_prompt=system, grounding=grounding)  # refuses bad values
-        controller, began = self._controller(temporary), time.perf_counter()
-        batch = _read(documents, stored_scans(controller.store))
-        chat = controller.store.create(system=system, grounding=grounding)
-        controller.attach(chat, batch)
+        store, began = self._controller(temporary).store, time.perf_counter()
+        batch = self._read(documents, temporary=temporary)
+        with store.database.writing():
+            chat = store.create(system=system, grounding=grounding)
+            attach(store, store.chat(chat).document_set, batch)
         return Chat(self, chat, temporary, time.perf_counter() - began)
 
     def open_chat(self, chat_id: str) -> "Chat":
@@ -119,7 +125,7 @@ class Assistant:
         Nothing is asked until `Review.run`.
         """
         columns = self._columns(questions)
-        return Review(self, self._reviews().create(columns, _read(documents), each=each))
+        return Review(self, self._reviews().create(columns, self._read(documents), each=each))
 
     def open_review(self, review_id: str) -> "Review":
         return Review(self, self._reviews().review(review_id).id)
@@ -128,9 +134,13 @@ class Assistant:
         self, name: str, documents: PathLike | Iterable[PathLike] = (), *, instructions: str = ""
     ) -> "Matter":
         """`documents` are files, or folders to watch."""
-        paths = usable(_paths(documents))
-        matter = Matter(self, self._matters().create(name, instructions).id)
-        matter.add(paths)
+        paths, matters = usable(_paths(documents)), self._matters()
+        with matters.store.database.writing(durable=True):
+            matter = Matter(self, matters.create(name, instructions).id)
+            notices = matters.watch(matter._id, paths)
+        for notice in notices:
+            _warn(notice)
+        matter._sync()
         return matter
 
     def open_matter(self, name: str) -> "Matter":
@@ -140,7 +150,7 @@ class Assistant:
         self, file: PathLike, *, name: str | None = None, passphrase: str | None = None
     ) -> "Matter":
         store = self._matters().store
-        return Matter(self, transfer.import_matter(store, Path(file), name, passphrase))
+        return Matter(self, transfer.import_matter(store, path_from(file), name, passphrase))
 
     def matters(self) -> list[str]:
         """Their names."""
@@ -179,6 +189,9 @@ class Assistant:
             self._controllers[temporary] = Controller(store, self._host)
         return self._controllers[temporary]
 
+    def _read(self, documents: PathLike | Iterable[PathLike], *, temporary: bool = False) -> Batch:
+        return read_named(_paths(documents), recall=stored_scans(self._controller(temporary).store))
+
     def _reviews(self) -> Reviews:
         self._end_turn()
         controller = self._controller(temporary=False)
@@ -193,7 +206,7 @@ class Assistant:
 
     def _columns(self, questions: PathLike | Iterable[Question]) -> list[Column]:
         if isinstance(questions, str | os.PathLike):
-            return self._question_sets().columns(os.fspath(questions), _log.warning)
+            return self._question_sets().columns(os.fspath(questions), _warn)
         return columns_of(questions)
 
     def _end_turn(self) -> None:
@@ -254,10 +267,10 @@ class Chat:
         question, job = requests.extraction(what)
         inputs = [attachment.path for attachment in self._idle().store.chat(self.id).attachments]
         if out is not None:
-            check_destination(Path(out), inputs)
+            check_destination(path_from(out), inputs)
         reply = _reply_of(self._run(question, job=job))
         if out is not None:
-            export_items(reply, question, Path(out), inputs)
+            export_items(reply, question, path_from(out), inputs)
         return reply
 
     def stream(
@@ -270,12 +283,21 @@ class Chat:
         top_k: int | None = None,
         seed: int | None = None,
     ) -> Iterator[str]:
-        """The reply in pieces. Leaving the loop stops it, and keeps what was yielded."""
+        """The reply in pieces. Leaving the loop stops it, and keeps what was yielded.
+
+        So does another call on the same assistant, after which reading on raises `EarmarkError`.
+        """
         events = self._run(question, temperature, max_tokens, top_p, top_k, seed)
         with contextlib.closing(events):
             for event in events:
                 if isinstance(event, Delta) and event.text:
                     yield event.text
+                elif isinstance(event, Reply):
+                    return
+        raise EarmarkError(
+            "This reply was stopped by another call on its assistant, and is stored as far as it "
+            "was read. Read a stream to its end before the next call."
+        )
 
     def search(self, question: str) -> list[Source]:
         """The passages of the chat's documents that bear on a question, best first."""
@@ -299,7 +321,7 @@ class Chat:
         """Add a file or a folder, or read a changed file again."""
         controller, began = self._idle(), time.perf_counter()
         recall = stored_scans(controller.store)
-        controller.attach(self.id, read_named([Path(path)], lambda _: password, recall=recall))
+        controller.attach(self.id, read_named([path_from(path)], lambda _: password, recall=recall))
         self._reading_seconds += time.perf_counter() - began
 
     def remove_document(self, name: PathLike) -> None:
@@ -361,12 +383,12 @@ class Review:
         """Ask the cells that have no answer yet."""
         for event in self._assistant._reviews().run(self.id):
             if isinstance(event, Notice):
-                _log.warning(event.text)
+                _warn(event.text)
         return self
 
     def add_documents(self, documents: PathLike | Iterable[PathLike]) -> None:
         """Add files or folders, or read changed files again."""
-        self._assistant._reviews().add_files(self.id, _read(documents))
+        self._assistant._reviews().add_files(self.id, self._assistant._read(documents))
 
     def add_questions(self, questions: PathLike | Iterable[Question]) -> None:
         self._assistant._reviews().add_columns(self.id, self._assistant._columns(questions))
@@ -383,7 +405,7 @@ class Review:
             raise EarmarkError("That cell has no answer to check.")
 
     def export(self, out: PathLike) -> None:
-        export_review(self._assistant._reviews(), self.id, Path(out))
+        export_review(self._assistant._reviews(), self.id, path_from(out))
 
     def _cell(self, document: str | None, column: str) -> Row:
         for row in self._assistant._reviews().rows(self.id):
@@ -424,15 +446,16 @@ class Matter:
         """Add files, or folders to watch. `password` is tried on those of them that are locked."""
         paths = _paths(documents)
         for notice in self._matters.add(self._id, paths):
-            _log.warning(notice)
+            _warn(notice)
         self._sync()
         if password is not None:
             self._sync(dict.fromkeys(self._matters.locked(self._id, paths), password))
 
     def remove(self, name: PathLike) -> None:
         """Take out a folder or a file that was added."""
-        self._matters.remove(self._id, os.fspath(name))
-        self._sweep()
+        controller = self._assistant._controller(temporary=False)
+        with deleting(controller.store, controller.pipeline, os.fspath(name)):
+            self._matters.remove(self._id, os.fspath(name))
 
     def rename(self, name: str) -> None:
         self._matters.rename(self._id, name)
@@ -476,7 +499,7 @@ class Matter:
         return TextSearch(controller.pipeline.searcher, documents).find(words)
 
     def export(self, out: PathLike, *, passphrase: str | None = None) -> None:
-        transfer.export_matter(self._matters.store, self._id, Path(out), passphrase)
+        transfer.export_matter(self._matters.store, self._id, path_from(out), passphrase)
 
     def delete(self) -> None:
         """For good, with its chats and reviews."""
@@ -502,11 +525,7 @@ class Matter:
 
 def _paths(documents: PathLike | Iterable[PathLike]) -> list[Path]:
     paths = [documents] if isinstance(documents, str | os.PathLike) else documents
-    return [Path(path) for path in paths]
-
-
-def _read(documents: PathLike | Iterable[PathLike], recall: Recall | None = None) -> Batch:
-    return read_named(_paths(documents), recall=recall)
+    return [path_from(path) for path in paths]
 
 
 def _reply_of(events: Iterable[object]) -> Reply:

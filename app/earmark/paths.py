@@ -1,6 +1,7 @@
 """Where Earmark keeps things."""
 
 import contextlib
+import errno
 import os
 import shutil
 import stat
@@ -77,6 +78,18 @@ class Paths:
     @property
     def probes(self) -> Path:
         return self.cache / "devices.json"
+
+
+def path_from(given: str | os.PathLike[str]) -> Path:
+    """`Path` would take an empty one, as from an unset variable, for the working folder."""
+    if not os.fspath(given):
+        raise EarmarkError("A path is empty. Name a file or a folder, or . for the working folder.")
+    try:
+        Path(given).lstat()
+    except (OSError, ValueError) as error:  # `Path.is_dir` and its like would raise for this one
+        if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
+            raise EarmarkError(f"The path {os.fspath(given)} is too long.") from error
+    return Path(given)
 
 
 def make_folders(folder: Path) -> None:

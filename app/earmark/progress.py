@@ -1,8 +1,13 @@
 """How a long job reports its progress, and anything that the user should know."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+NoticeKind = Literal["not found", "unsure", "withheld", "lack of room"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,8 @@ class Notice:
     """Something was adapted, left out or fallen back from."""
 
     text: str
+    kind: NoticeKind | None = None
+    """Set where it is about one answer, which a review shows in that cell and not for the run."""
 
 
 Report = Callable[[Progress], None]
@@ -29,6 +36,11 @@ Report = Callable[[Progress], None]
 
 def ignore(progress: Progress) -> None:
     """The report of a job that nobody watches."""
+
+
+def harmless(text: str) -> str:
+    """Escape sequences in a document or a reply must not reach a terminal as commands."""
+    return _CONTROL.sub(lambda found: "" if found[0] == "\r" else f"\\x{ord(found[0]):02x}", text)
 
 
 def format_bytes(count: int) -> str:

@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
@@ -19,6 +20,8 @@ def test_an_empty_path_is_not_the_working_folder(earmark):
         ["serve", "--doc", ""],
         ["compare", "", "new.txt"],
         ["chats", "export", "1", "--out", ""],
+        ["matters", "create", "Acme", "--doc", ""],
+        ["review", "--questions", "", "--doc", ".", "--out", "a.csv"],
     ):
         assert earmark(*arguments) == 1
         assert earmark.err.startswith("A path is empty")
@@ -44,6 +47,7 @@ def test_a_pattern_is_expanded_where_the_shell_does_not(earmark, tmp_path, monke
         ("--help >/dev/full", 1, "Cannot write to standard output: No space left"),
         ("chats list --json >&-", 1, "Cannot write to standard output: it is closed"),
         ("ask - <&-", 1, "The question is empty"),
+        ("ask - 0>/dev/null", 1, "Cannot read standard input"),
         ("chats list --json 2>&-", 0, ""),
     ],
 )
@@ -59,3 +63,23 @@ def test_json_holds_no_raw_control_character(capsys):
     Terminal(as_json=True).result(value, "")
     written = capsys.readouterr().out
     assert json.loads(written) == value and written.replace("\n", "").isprintable()
+
+
+def test_nor_does_a_complaint_about_the_arguments(earmark):
+    assert earmark("read", "a.txt", "b\x9b31m.txt") == 2
+    assert "b\\x9b31m.txt" in earmark.err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows calls such a name invalid")
+def test_a_name_that_is_too_long_gets_one_sentence(earmark):
+    assert earmark("compare", "a.txt", "b.txt", "--out", "x" * 300 + ".json") == 1
+    assert earmark.err.endswith("is too long.\n")
+
+
+def test_a_recovery_key_that_cannot_be_shown_is_not_lost_in_silence(
+    earmark, monkeypatch, quick_passphrases
+):
+    monkeypatch.setenv("EARMARK_PASSPHRASE", "correct horse battery")
+    monkeypatch.setattr("earmark.cli.terminal.write_out", Mock(side_effect=BrokenPipeError))
+    assert earmark("lock", "on") == 1
+    assert "The lock is on" in earmark.err and "change --recovery-key" in earmark.err

@@ -10,6 +10,7 @@ from tests.documents.fixtures import write
 from earmark.documents.batch import read_paths
 from earmark.documents.document import READER_VERSION, Batch, Document, Page
 from earmark.documents.folders import Entry
+from earmark.matters.matters import NOWHERE
 from earmark.storage.attach import attach, stored_scans
 from earmark.storage.store import Store
 
@@ -51,3 +52,8 @@ def test_the_same_bytes_under_another_name_get_the_stored_text(stored, tmp_path)
 )
 def test_any_other_file_is_read_afresh(stored, tmp_path, before, now, changes):
     assert stored(before, **changes)(Entry("a.pdf", write(tmp_path / "a.pdf", now))) is None
+
+
+def test_an_imported_text_is_not_trusted_to_be_that_of_its_bytes(stored, tmp_path):
+    recall = stored(b"scan", path=NOWHERE / "1")
+    assert recall(Entry("a.pdf", write(tmp_path / "a.pdf", b"scan"))) is None

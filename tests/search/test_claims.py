@@ -112,3 +112,8 @@ def test_a_reply_that_copies_its_document_has_no_figure_or_quotation_marked(text
 @given(st.text(max_size=60), st.text(max_size=60))
 def test_any_text_can_be_checked(reply, document):
     assert all(mark and mark in reply for mark in marked(reply, document))
+
+
+def test_a_figure_of_any_length_is_compared_exactly():
+    long = "1234567890" * 4
+    assert marked(f"It is {long}% or {long}1.", f"The code is {long}1.") == [f"{long}%"]

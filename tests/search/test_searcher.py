@@ -303,3 +303,11 @@ def test_removals_do_not_wear_the_index_out(home):
     assert (notices, [hit.document for hit in found]) == ([], ["199.txt"])
     with searcher.index._open() as db:  # SQLite 3.40 gives up once this record is 4,000 bytes long
         assert db.execute("SELECT length(block) FROM words_data WHERE id = 10").fetchone()[0] < 300
+
+
+def test_an_index_of_the_format_before_keeps_its_documents(by_words, file):
+    hits(by_words, [entry(LEASE)], "roof")
+    with sqlite3.connect(file) as db:
+        db.executescript("DROP TABLE facts; DROP TABLE unswept; PRAGMA user_version = 2")
+    db.close()
+    assert (len(by_words.index.documents()), by_words.index.with_facts()) == (1, set())

@@ -9,6 +9,7 @@ from earmark.answer.request import DocumentRef
 from earmark.answer.retrieve import as_sources, entries_of
 from earmark.citations.claims import Claim, DocumentFacts, Quotation, claims, is_in_code_block
 from earmark.citations.comparison import is_misplaced, is_replaced, is_reversed
+from earmark.citations.lookup import Lookup
 from earmark.citations.support import Candidate, Support, statements
 from earmark.documents.document import Document
 from earmark.search.encoders import Tick
@@ -21,8 +22,6 @@ from earmark.search.words import keywords, stem
 NOT_CHECKED = "This reply was stopped before it was checked against the documents."
 _MOST_SEARCHES, _MOST_SOURCES = 24, 20
 _CLAUSES_A_SEARCH = 10
-_MOST_FACTS_KEPT = 500
-"""In documents. One unsupported figure would otherwise leave a whole matter's text in memory."""
 _QUESTION_WEIGHT = 0.5
 _BARE_YES_OR_NO = re.compile(r"\W*(?:yes|no)\W*", re.IGNORECASE)
 _PAGE = re.compile(r"\b(?:pages?|slides?|pp?\.) ?(\d{1,6})\b", re.IGNORECASE)
@@ -60,7 +59,7 @@ class Sentences:
 class Checker:
     def __init__(self, searcher: Searcher) -> None:
         self._searcher = searcher
-        self._facts: dict[str, DocumentFacts] = {}
+        self._lookup = Lookup()
 
     def check(
         self,
@@ -97,14 +96,16 @@ class Checker:
         ]
 
         found = _without_references(claims(reply), reply, documents)
-        absent = self._held_by_none(documents, found, tick, {s.document for s in sources})
+        cited_files = {source.document for source in sources}
+        entries = sorted(entries_of(documents), key=lambda entry: entry.name not in cited_files)
+        absent = yield from self._lookup.held_by_none(self._searcher.index, entries, found, tick)
         marked = [(claim.start, claim.end) for claim in absent]
         marked += _contradicted(reply, spans, [c for c in found if c not in absent], support, tick)
         unsupported = dict.fromkeys(reply[start:end] for start, end in sorted(marked))
         return Checked(sources, list(unsupported), citations)
 
     def keep_only(self, content_hashes: Collection[str]) -> None:
-        self._facts = {key: facts for key, facts in self._facts.items() if key in content_hashes}
+        self._lookup.keep_only(content_hashes)
 
     def _support(
         self,
@@ -138,33 +139,6 @@ class Checker:
                 passages = sentences.between(hit.document, hit.clause.start, hit.clause.end)
                 add(passages, hit.clause.heading, were_quoted=False)
         return Support(question, candidates.values(), rarity)
-
-    def _held_by_none(
-        self,
-        documents: Sequence[DocumentRef],
-        doubted: list[Claim],
-        tick: Tick,
-        first: Collection[str],
-    ) -> list[Claim]:
-        """The documents named in `first` are the likeliest to hold a claim."""
-        readable = [document for document in documents if not document.failure]
-        self.keep_only({document.content_hash for document in readable})
-        for document in sorted(readable, key=lambda document: document.name not in first):
-            if not doubted:
-                break
-            tick()
-            held = self._facts_of(document)
-            held.tick = tick
-            doubted = [claim for claim in doubted if not held.holds(claim)]
-        return doubted
-
-    def _facts_of(self, document: DocumentRef) -> DocumentFacts:
-        facts = self._facts.get(document.content_hash)
-        if facts is None:
-            facts = DocumentFacts(page.text for page in document.load().pages)
-            if len(self._facts) < _MOST_FACTS_KEPT:
-                self._facts[document.content_hash] = facts
-        return facts
 
 
 def against(

@@ -22,7 +22,6 @@ from earmark.engine.messages import (
 from earmark.library import catalog
 
 UNSURE = "The model is unsure of this answer. Read the passages."
-WITHHELD = "The model would answer"
 _LEAD = "Answer:"
 _DID_IT_DECLINE = "Does your reply say that the documents do not give the answer? Answer Yes or No."
 _DECLINED_ABOVE, _UNSURE_ABOVE = 0.4, 0.13
@@ -94,4 +93,4 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def withheld(answer: str) -> str:
-    return f"{WITHHELD} “{answer}”, but the passages do not seem to say so."
+    return f"The model would answer “{answer}”, but the passages do not seem to say so."

@@ -123,7 +123,8 @@ class Pipeline:
         prompt = prompter.render(plan, request, found.passages)
         outcome.passages = quoted = prompt.passages
         outcome.coverage = Coverage(found.coverage(plan, quoted), prompt.dropped_turns)
-        yield from map(Notice, [*found.notices(quoted), *request.notices, *prompt.notices])
+        yield from found.notices(quoted)
+        yield from map(Notice, [*request.notices, *prompt.notices])
         tokenizer = model.engine.loaded.tokenizer
         yield Planned(model.name, tokenizer, outcome.device, outcome.coverage, quoted)
 
@@ -141,9 +142,9 @@ class Pipeline:
         if not request.answer_type and plan.given and written.text:
             outcome.verdict = finding.judge(prompter, prompt, written.tokens, stop)
             if not outcome.verdict.found:
-                yield Notice(finding.not_found_in(plan))
+                yield Notice(finding.not_found_in(plan), "not found")
         if outcome.verdict.unsure:
-            yield Notice(finding.UNSURE)
+            yield Notice(finding.UNSURE, "unsure")
 
         if (given := outcome.typed_answer).evidence:
             outcome.checked = against(given.evidence, written.text, given.seen, given.calculation)

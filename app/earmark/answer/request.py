@@ -62,6 +62,8 @@ class DocumentRef:
     pages: int = 0
     unread: tuple[str, ...] = ()
     failure: str | None = None
+    exists: Callable[[], bool] = field(default=lambda: True, compare=False)
+    """False once its text has been deleted, after which nothing may be derived from it."""
 
     @property
     def unread_note(self) -> str:

@@ -7,6 +7,7 @@ from itertools import pairwise
 from earmark.answer.prompt import Plan
 from earmark.answer.reply import DocumentCoverage, Source
 from earmark.answer.request import DocumentRef, Request
+from earmark.citations import lookup
 from earmark.library import search_models
 from earmark.progress import Notice, Progress
 from earmark.search.encoders import Tick
@@ -41,10 +42,10 @@ class Retrieved:
 
         return list(map(noted, plan.coverage))
 
-    def notices(self, quoted: Sequence[Source]) -> list[str]:
+    def notices(self, quoted: Sequence[Source]) -> list[Notice]:
         if len(quoted) < len(self.passages) and not self.openings:
             share = f"{len(quoted)} of the {len(self.passages)}"
-            return [f"There was room for {share} passages that were found."]
+            return [Notice(f"There was room for {share} passages that were found.", "lack of room")]
         return []
 
 
@@ -79,6 +80,7 @@ class Retriever:
     def index(self, request: Request, tick: Tick) -> Steps[None]:
         yield from self._warn_of_missing_models()
         yield from self._searcher.prepare(entries_of(request.documents), tick)
+        yield from lookup.prepare(self._searcher.index, entries_of(request.documents), tick)
 
     def _warn_of_missing_models(self) -> Steps[None]:
         models = self._searcher.models
@@ -92,7 +94,8 @@ class Retriever:
 
 
 def entries_of(documents: Iterable[DocumentRef]) -> list[Entry]:
-    return [Entry(d.content_hash, d.name, d.load, d.characters) for d in documents if not d.failure]
+    readable = (document for document in documents if not document.failure)
+    return [Entry(d.content_hash, d.name, d.load, d.characters, d.exists) for d in readable]
 
 
 def as_sources(passages: Iterable[Passage]) -> list[Source]:

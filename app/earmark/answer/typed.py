@@ -200,7 +200,7 @@ class Asking:
             odds += yield from self.opinion.on_text(said.text, self.prompt.passages)
         if odds < 0:
             if own >= 0:
-                yield Notice(finding.withheld(said.text.strip()))
+                yield Notice(finding.withheld(said.text.strip()), "withheld")
             return None, own >= 0
         if said.is_cut_off:
             yield Notice("The answer reached its length limit.")

@@ -1,6 +1,7 @@
 """Runs a chat's turns: sends the current branch to the pipeline, and stores what comes back."""
 
 import contextlib
+import os
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -130,14 +131,15 @@ class Controller:
         """Do all that a new chat in the matter would need, so that it starts from the cache."""
         sets, settings = self.store.document_sets, self.host.settings
         system = sets.instructed(matter, settings.system_prompt)
-        request = Request(system, sets.references(sets.attachments(matter)), [], settings)
-        with erase.sweeping_if_deleted(self.store, self.pipeline, matter):
+        attachments = sets.attachments(matter)
+        request = Request(system, sets.references(attachments), [], settings)
+        with erase.sweeping_if_deleted(self.store, self.pipeline, matter, attachments):
             yield from self._prepare(matter, request, stop)
 
     def attach(self, chat: str, batch: Batch) -> None:
-        before = self.store.last_unswept()
+        """It sweeps even if no file has changed, as an earlier try may have been cut off."""
         attach.attach(self.store, self.store.chat(chat).document_set, batch)
-        if self.store.last_unswept() != before:
+        if batch.documents:
             erase.sweep(self.store, self.pipeline)
 
     def read_again(
@@ -155,8 +157,9 @@ class Controller:
         return batch
 
     def detach(self, chat: str, name: str) -> None:
-        attach.detach(self.store, self.store.chat(chat).document_set, name)
-        erase.sweep(self.store, self.pipeline)
+        document_set = self.store.chat(chat).document_set
+        with erase.deleting(self.store, self.pipeline, name):
+            attach.detach(self.store, document_set, name)
 
     def erase(self, *chats: str) -> None:
         """Delete chats for good. With none, it finishes a deletion that was cut off."""
@@ -179,15 +182,23 @@ class Controller:
                     yield event
 
     def _outdate_if_overtaken(self, before: Chat, turn: int) -> None:
-        """A sync may have changed a document while the reply was being written from it."""
-        if not before.matter:
-            return
+        """A document may have been changed or removed while the reply was being written from it."""
         sets = self.store.document_sets
+        # Where a sync found the file gone, the reply keeps its quotations, as earlier ones do.
+        gone = sets.removed(before.attachments)
+        removed = [each.name for each in gone if not each.origin or os.path.lexists(each.path)]
+        if not before.matter and not removed:
+            return
         for stored in list(self.store.turns_with(before.document_set, only=turn)):
             cited = on_record(stored)
             for old in (each for each in before.attachments if each.name in cited):
                 if not (now := sets.attachment(old.id)) or now.digest != old.digest:
                     self.store.outdate(stored, old.name)
+            if quoted := sorted(cited.intersection(removed)):
+                with self.store.database.writing():
+                    self.store.withdraw(stored, *quoted)
+                    self.store.note_unswept()
+                erase.sweep(self.store, self.pipeline)
 
     def _request(
         self,
@@ -217,7 +228,9 @@ class Controller:
     def _working_on(self, chat: Chat) -> Iterator[None]:
         with (
             contextlib.suppress(Cancelled),
-            erase.sweeping_if_deleted(self.store, self.pipeline, chat.document_set),
+            erase.sweeping_if_deleted(
+                self.store, self.pipeline, chat.document_set, chat.attachments
+            ),
         ):
             yield
 

@@ -1,14 +1,13 @@
 """The quotations, figures and dates of a reply, and whether a document holds them."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
 
-from earmark.citations.dates import Date, Day, dates
-from earmark.citations.figures import ORDINAL, Figure, Value, figures
+from earmark.citations.dates import Date, dates
+from earmark.citations.facts import Fact, days_in, figures_in, is_among
+from earmark.citations.figures import Figure, figures
 from earmark.search.words import UNSPACED, fold
 
 _INSIDE = r"(?:(?!\n\s*\n).)+?"
@@ -63,13 +62,14 @@ class DocumentFacts:
     def holds(self, claim: Claim) -> bool:
         if isinstance(claim, Quotation):
             return self._holds_words(claim.parts)
-        if isinstance(claim, Date):
-            return (all if claim.is_range else any)(map(self._holds_day, claim.days))
-        if any(self._holds_value(value, claim.unit) for value in claim.values):
-            return True
-        # "100 200" may be two figures, but "5 million" is not held by a 5.
-        apart = len(claim.parts) > 1 and all(isinstance(v, Decimal) for v in claim.values)
-        return apart and all(part in self._units for part in claim.parts)
+        facts = self._figures | self._days if isinstance(claim, Date) else self._figures
+        return is_among(claim, facts)
+
+    def facts(self) -> Iterator[Fact]:
+        """Every figure and date, without keeping any."""
+        for text in self._chunks():
+            yield from figures_in(text)
+            yield from days_in(text)
 
     def _holds_words(self, parts: tuple[str, ...]) -> bool:
         letters, starts = self._squeezed
@@ -84,21 +84,6 @@ class DocumentFacts:
             position += len(part)
         return True
 
-    def _holds_day(self, day: Day) -> bool:
-        year, month, number = day
-        # "In 1999 … on 3 March" gives the year apart from the day.
-        apart = (None, month, number, False) in self._days and Decimal(year or 0) in self._units
-        return apart or any((*day, shortened) in self._days for shortened in (False, True))
-
-    def _holds_value(self, value: Value, unit: str | None) -> bool:
-        """A bare number, as in a table, may be of any unit. But 30% is not 30 days."""
-        units = self._units.get(value, set())
-        if unit in units or None in units or (unit is None and units - {ORDINAL}):
-            return True
-        # A spreadsheet stores 15% as 0.15.
-        stored = isinstance(value, Decimal) and value % 100 and self._units.get(value / 100)
-        return unit == "percent" and bool(stored and None in stored)
-
     @cached_property
     def _squeezed(self) -> tuple[str, bytes]:
         """The letters and digits alone, and for each whether a word starts there."""
@@ -110,23 +95,12 @@ class DocumentFacts:
         return "".join(letters), b"".join([*starts, b"\1"])
 
     @cached_property
-    def _units(self) -> dict[Value, set[str | None]]:
-        units = defaultdict(set)
-        for text in self._chunks():
-            for figure in figures(text):
-                for value in figure.values | figure.parts:
-                    units[value].add(figure.unit)
-        return dict(units)
+    def _figures(self) -> set[Fact]:
+        return {fact for text in self._chunks() for fact in figures_in(text)}
 
     @cached_property
-    def _days(self) -> set[tuple[int | None, int, int | None, bool]]:
-        """Each date as it is written, and then shortened by its year or its day."""
-        held = set()
-        for text in self._chunks():
-            for year, month, day in (day for date in dates(text) for day in date.days):
-                held |= {(year, month, day, False), (None, month, day, True)}
-                held.add((year, month, None, True))
-        return held
+    def _days(self) -> set[Fact]:
+        return {fact for text in self._chunks() for fact in days_in(text)}
 
     def _chunks(self) -> Iterator[str]:
         """One pass of a pattern over a whole book would hold the GIL throughout."""

@@ -41,6 +41,7 @@ _UNITS = {
     "month": r"(?:months?|monat(?:en?)?|mois)\b",
     "year": r"(?:years?|jahr(?:en?)?|ans?\b(?! \w)|ans|années?)\b",
 }
+UNITS = (None, *_UNITS)
 _UNIT = "|".join(f"(?P<{name}>{pattern})" for name, pattern in _UNITS.items())
 # As in "thirty (30) consecutive calendar days".
 _KIND_OF_TIME = r"(?:(?:calendar|business|working|consecutive|successive|full|additional)\s+){0,2}"

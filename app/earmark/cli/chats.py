@@ -2,17 +2,17 @@
 
 import argparse
 import contextlib
+import math
 import time
 from datetime import datetime
 from pathlib import Path
 
-from earmark.chat.controller import Controller
+from earmark.cli.deletion import FINISHED, deletion
 from earmark.cli.options import Commands, add_command, add_group, confirm_deletion
 from earmark.cli.terminal import Terminal, table
 from earmark.export.chat import SUFFIXES, caveats, export_chat, to_json
-from earmark.host.model import ModelHost
 from earmark.paths import Paths
-from earmark.settings import Settings
+from earmark.storage.erase import erase_chats
 from earmark.storage.store import Store
 from earmark.storage.tree import Summary
 
@@ -101,10 +101,14 @@ def _export(args: argparse.Namespace, terminal: Terminal) -> None:
 
 
 def _delete(args: argparse.Namespace, terminal: Terminal) -> None:
-    with _store() as store:
-        title = store.chat(args.id).title
+    done = FINISHED
+    with deletion(args.id) as (store, pipeline):
+        # A window hides a chat before it erases it, and may have been killed in between.
+        is_hidden = args.id in store.deleted(before=math.inf)
+        title = args.id if is_hidden else store.chat(args.id).title
         if not args.yes:
             confirm_deletion("chat", f"“{title}”", terminal)
         lapsed = store.deleted(before=time.time() - _UNDO_SECONDS)
-        Controller(store, ModelHost(Paths.locate(), Settings())).erase(args.id, *lapsed)
-    terminal.result({"id": args.id, "deleted": True}, f"Deleted “{title}”.")
+        erase_chats(store, pipeline, args.id, *lapsed)
+        done = f"Deleted “{title}”."
+    terminal.result({"id": args.id, "deleted": True}, done)

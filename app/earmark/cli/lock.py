@@ -88,13 +88,19 @@ def _change(args: argparse.Namespace, terminal: Terminal) -> None:
 
 
 def _show(recovery_key: str, news: str, terminal: Terminal) -> None:
-    terminal.result(
-        {"encrypted": True, "recovery_key": recovery_key},
-        f"{news} Write down this recovery key, and keep it away from this computer:\n\n"
-        f"    {recovery_key}\n\n"
-        "It works in place of the passphrase, and is not shown again. "
-        "With neither, nobody can open your chats.",
-    )
+    try:
+        terminal.result(
+            {"encrypted": True, "recovery_key": recovery_key},
+            f"{news} Write down this recovery key, and keep it away from this computer:\n\n"
+            f"    {recovery_key}\n\n"
+            "It works in place of the passphrase, and is not shown again. "
+            "With neither, nobody can open your chats.",
+        )
+    except (EarmarkError, BrokenPipeError) as error:
+        raise EarmarkError(
+            f"{news} The new recovery key could not be written to standard output. "
+            "`earmark lock change --recovery-key` makes another."
+        ) from error
 
 
 def _new_passphrase(variable: str, terminal: Terminal) -> str:

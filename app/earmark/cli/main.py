@@ -6,11 +6,19 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
-from earmark.cli.path_arguments import expand_arguments, expanded, path_from
+from earmark.cli.path_arguments import expand_arguments, expanded
 from earmark.cli.terminal import Terminal, prepare_streams, write_out
 from earmark.errors import EarmarkError
+from earmark.paths import path_from
+from earmark.progress import harmless
 from earmark.system import advice_for
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(harmless(message))  # it may quote the name of a file, from a shell's pattern
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -54,7 +62,7 @@ def _run(arguments: list[str], terminal: Terminal) -> bool:
         serve,
     )
 
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="earmark",
         usage="earmark [PATH ...]\n       earmark COMMAND ...",
         description="Chat about documents, on this computer alone. With no command, opens the "

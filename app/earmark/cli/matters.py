@@ -10,20 +10,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from earmark.answer.pipeline import Pipeline
+from earmark.cli.deletion import FINISHED, deletion, sweeper
 from earmark.cli.options import Commands, add_command, add_group, confirm_deletion
 from earmark.cli.terminal import Terminal, table
 from earmark.documents.document import Batch, Failure
 from earmark.errors import EarmarkError
-from earmark.host.model import ModelHost
 from earmark.matters import transfer
 from earmark.matters.matters import Matters, usable
 from earmark.matters.sync import Synced, sync
 from earmark.paths import Paths
-from earmark.settings import Settings
+from earmark.progress import harmless
 from earmark.storage.attach import unavailable_notices
 from earmark.storage.document_sets import Attachment
-from earmark.storage.erase import sweep
+from earmark.storage.erase import deleting, sweep
 from earmark.storage.store import Store
 
 _PASSPHRASE = "EARMARK_EXPORT_PASSPHRASE"
@@ -144,14 +143,9 @@ def _sync(
         terminal.notice(f"{name} is still being written, and was passed over.")
     for notice in unavailable_notices(matters.store, matter):
         terminal.notice(notice)
-    _sweep(matters.store)
+    with sweeper() as pipeline:
+        sweep(matters.store, pipeline)
     return synced
-
-
-def _sweep(store: Store) -> None:
-    host = ModelHost(Paths.locate(), Settings())
-    with contextlib.closing(Pipeline(host, index_on_disk=True)) as pipeline:
-        sweep(store, pipeline)
 
 
 def _print(matters: Matters, matter: str, terminal: Terminal, synced: Synced | None = None) -> None:
@@ -202,7 +196,12 @@ def _show(args: argparse.Namespace, terminal: Terminal) -> None:
 def _create(args: argparse.Namespace, terminal: Terminal) -> None:
     paths = usable(args.doc, terminal.progress)
     with _matters() as matters:
-        _take_in(matters, matters.create(args.name, args.instructions).id, paths, terminal)
+        with matters.store.database.writing(durable=True):
+            matter = matters.create(args.name, args.instructions).id
+            notices = matters.watch(matter, paths)
+        for notice in notices:
+            terminal.notice(notice)
+        _take_in(matters, matter, [], terminal)
 
 
 def _add(args: argparse.Namespace, terminal: Terminal) -> None:
@@ -233,9 +232,12 @@ def _take_in(
 
 
 def _remove(args: argparse.Namespace, terminal: Terminal) -> None:
-    with _changing(args, terminal) as (matters, matter):
+    with (
+        _changing(args, terminal) as (matters, matter),
+        sweeper() as pipeline,
+        deleting(matters.store, pipeline, args.what),
+    ):
         matters.remove(matter, args.what)
-        _sweep(matters.store)
 
 
 def _rename(args: argparse.Namespace, terminal: Terminal) -> None:
@@ -279,17 +281,19 @@ def _ask(prompt: str) -> str:
     if not sys.stdin.isatty():
         raise EarmarkError(f"A passphrase is needed. Set {_PASSPHRASE}, or use a terminal.")
     try:
-        return getpass.getpass(prompt)
+        return getpass.getpass(harmless(prompt))
     except EOFError:
         raise EarmarkError("No passphrase was given.") from None
 
 
 def _delete(args: argparse.Namespace, terminal: Terminal) -> None:
-    with _matters() as matters:
-        matter = matters.named(args.name)
+    name, done = args.name, FINISHED
+    with deletion(name) as (store, _):
+        matters = Matters(store)
+        matter = matters.named(name)
         if not args.yes:
             held = _counts(matters.to_json(matter.id))
             confirm_deletion("matter", f"“{matter.name}” ({held})", terminal)
         matters.delete(matter.id)
-        _sweep(matters.store)
-    terminal.result({"name": matter.name, "deleted": True}, f"Deleted “{matter.name}”.")
+        name, done = matter.name, f"Deleted “{matter.name}”."
+    terminal.result({"name": name, "deleted": True}, done)

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from earmark.cli.path_arguments import path_from
 from earmark.cli.terminal import Terminal
 from earmark.errors import EarmarkError
-from earmark.paths import Paths
+from earmark.paths import Paths, path_from
 from earmark.settings import COMPACTIONS, DEVICES, GROUNDINGS, Settings, load_settings
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -80,6 +79,8 @@ def question_from(argument: str) -> str:
         question.encode()
     except UnicodeError as error:
         raise EarmarkError("The question is not valid UTF-8 text.") from error
+    except OSError as error:
+        raise EarmarkError(f"Cannot read standard input: {error.strerror}.") from error
     if not question.strip():
         raise EarmarkError("The question is empty.")
     return question

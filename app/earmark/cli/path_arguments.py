@@ -1,4 +1,4 @@
-"""Paths as a shell hands them over: empty from an unset variable, or on Windows as a pattern."""
+"""Paths as a shell hands them over: on Windows, a pattern is left for the program to expand."""
 
 import argparse
 import glob
@@ -10,13 +10,6 @@ from pathlib import Path
 from earmark.errors import EarmarkError
 
 _SHELL_EXPANDS = sys.platform != "win32"
-
-
-def path_from(argument: str) -> Path:
-    """`Path` would take an empty one for the working folder."""
-    if not argument:
-        raise EarmarkError("A path is empty. Name a file or a folder, or . for the working folder.")
-    return Path(argument)
 
 
 def expanded(paths: Iterable[Path]) -> list[Path]:

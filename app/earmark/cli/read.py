@@ -1,6 +1,7 @@
 """`earmark read`: the text that the model would be given."""
 
 import argparse
+import contextlib
 import getpass
 import sys
 import textwrap
@@ -30,7 +31,8 @@ def read_files(
     def unlock(failure: Failure) -> str | None:
         if password is None and sys.stdin and sys.stdin.isatty():
             terminal.notice(f"{failure.name}: {failure.reason}")
-            return getpass.getpass("Password (Enter skips the file): ")
+            with contextlib.suppress(EOFError):
+                return getpass.getpass("Password (Enter skips the file): ")
         return password
 
     batch = read_named(paths, unlock, terminal.progress, recall)

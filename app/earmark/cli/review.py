@@ -9,6 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from earmark.answer.pipeline import Pipeline
+from earmark.cli.deletion import FINISHED, deletion
 from earmark.cli.matters import add_documents, synced_matter
 from earmark.cli.options import Commands, add_command, add_group, add_model_options, model_settings
 from earmark.cli.read import read_files
@@ -22,6 +23,7 @@ from earmark.progress import Notice, Progress
 from earmark.review.question_sets import QuestionSets, read_questions, write_questions
 from earmark.review.reviews import Reviews, recipe_of, terms_of
 from earmark.settings import Settings
+from earmark.storage.attach import stored_scans
 from earmark.storage.store import Store
 
 
@@ -84,7 +86,9 @@ def _review(args: argparse.Namespace, terminal: Terminal) -> None:
         questions = sets.columns(args.questions, terminal.notice)
     check_destination(args.out, [args.questions, *args.doc])
     host = ModelHost(paths, model_settings(args, paths))
-    batch, matter, files, instructions = read_files(args.doc, terminal), None, [], []
+    with contextlib.closing(Store(paths.database)) as store:
+        batch = read_files(args.doc, terminal, recall=stored_scans(store))
+    matter, files, instructions = None, [], []
     if args.matter is not None or args.only:
         with synced_matter(args, terminal) as chosen:
             matter, files = chosen.matter, chosen.attachments
@@ -101,16 +105,18 @@ def _review(args: argparse.Namespace, terminal: Terminal) -> None:
                 "are done. --fresh asks everything again."
             )
         else:
-            review = reviews.create(
-                questions,
-                batch,
-                each=args.each,
-                recipe=recipe,
-                terms=terms_of(*terms),
-                matter=matter,
-                files=[file.id for file in files],
-            )
-            if kept := 0 if args.fresh else reviews.carry_over(review):
+            with reviews.at_once():
+                review = reviews.create(
+                    questions,
+                    batch,
+                    each=args.each,
+                    recipe=recipe,
+                    terms=terms_of(*terms),
+                    matter=matter,
+                    files=[file.id for file in files],
+                )
+                kept = 0 if args.fresh else reviews.carry_over(review)
+            if kept:
                 terminal.notice(
                     f"{kept:,} of {reviews.review(review).total:,} rows are as in an earlier "
                     "review, and are kept. --fresh asks everything again."
@@ -165,12 +171,14 @@ def _export(args: argparse.Namespace, terminal: Terminal) -> None:
 
 
 def _delete(args: argparse.Namespace, terminal: Terminal) -> None:
-    with _reviews() as reviews:
-        title = reviews.review(args.id).title
+    done = FINISHED
+    with deletion(args.id) as (store, pipeline):
+        reviews = Reviews(store, pipeline)
+        done = f"Deleted the review of {reviews.review(args.id).title}."
         if not args.yes:
             raise EarmarkError("Deleting a review cannot be undone. Add --yes to go ahead.")
         reviews.delete(args.id)
-    terminal.result({"id": args.id, "deleted": True}, f"Deleted the review of {title}.")
+    terminal.result({"id": args.id, "deleted": True}, done)
 
 
 def _sets(args: argparse.Namespace, terminal: Terminal) -> None:

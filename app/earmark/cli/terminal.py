@@ -12,9 +12,8 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from earmark.errors import EarmarkError
-from earmark.progress import Progress, format_bytes, format_seconds
+from earmark.progress import Progress, format_bytes, format_seconds, harmless
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _RAW_IN_JSON = re.compile(r"[\x7f-\x9f]")
 _BAR_WIDTH = 20
 
@@ -53,11 +52,6 @@ def _remark(text: str) -> None:
 def _discard(stream: TextIO) -> None:
     """Otherwise Python would try again as it ends, and complain."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-def harmless(text: str) -> str:
-    """Escape sequences in a document or a reply must not reach a terminal as commands."""
-    return _CONTROL.sub(lambda found: "" if found[0] == "\r" else f"\\x{ord(found[0]):02x}", text)
 
 
 class Terminal:

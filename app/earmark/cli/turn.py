@@ -72,13 +72,14 @@ def run_turn(
         host.install_if_missing(terminal.progress, terminal.notice)
 
         controller, chat = Controller(store, host), args.chat
-        if chosen and not chat and not args.temporary:
-            chat = Matters(store).new_chat(chosen.matter, chosen.ids if args.only else None)
-        chat = chat or store.create()
-        if system is not None:
-            store.set_system(chat, system)
-        if args.grounding and not args.chat:
-            store.set_grounding(chat, args.grounding)
+        with store.database.writing():
+            if chosen and not chat and not args.temporary:
+                chat = Matters(store).new_chat(chosen.matter, chosen.ids if args.only else None)
+            chat = chat or store.create()
+            if system is not None:
+                store.set_system(chat, system)
+            if args.grounding and not args.chat:
+                store.set_grounding(chat, args.grounding)
         controller.attach(chat, batch)
         announced: list[str] = []
         try:

@@ -37,6 +37,11 @@ def connect(path: Path | str, key: Key | None, wait_seconds: float) -> sqlite3.C
     return _connect(module_for(key), path, key, wait_seconds)
 
 
+def connect_frozen(path: Path, key: Key | None) -> sqlite3.Connection:
+    """For a file that nobody can write to. It needs no other file beside it, and reads no log."""
+    return _connect(module_for(key), f"{path.absolute().as_uri()}?immutable=1", key, 0, uri=True)
+
+
 def is_plain(path: Path) -> bool:
     """Not for a file that is open: closing it here would drop SQLite's locks on it."""
     with path.open("rb") as file:
@@ -81,9 +86,11 @@ def copy(source: Path, target: Path, key: Key, *, encrypt: bool, tick: Callable[
             db.execute("PRAGMA journal_mode = WAL").fetchall()
 
 
-def _connect(module: Any, path: Path | str, key: Key | None, wait: float) -> sqlite3.Connection:
+def _connect(
+    module: Any, path: Path | str, key: Key | None, wait: float, *, uri: bool = False
+) -> sqlite3.Connection:
     db: sqlite3.Connection = module.connect(
-        str(path), timeout=wait, isolation_level=None, check_same_thread=False
+        str(path), timeout=wait, isolation_level=None, check_same_thread=False, uri=uri
     )
     if key:
         db.execute("PRAGMA cipher_log_level = NONE").fetchall()  # its failures are worded by us

@@ -12,9 +12,10 @@ from earmark.documents.document import Failure
 from earmark.documents.folders import EMPTY, absolute, list_files, printable
 from earmark.errors import EarmarkError
 from earmark.matters import copies
+from earmark.paths import path_from
 from earmark.progress import Report, ignore
 from earmark.storage.document_sets import Attachment
-from earmark.storage.store import Store
+from earmark.storage.store import NotStored, Store
 
 NOWHERE = Path(os.devnull)
 """The documents of an imported matter have paths under this one, where no file can be."""
@@ -81,7 +82,7 @@ class Matters:
         """Letter case and spacing do not count."""
         if found := self._called(name):
             return found
-        raise EarmarkError(f"There is no matter “{name}”. `earmark matters list` shows them.")
+        raise NotStored(f"There is no matter “{name}”. `earmark matters list` shows them.")
 
     def rename(self, matter: str, name: str) -> None:
         with self._database.writing() as db:
@@ -100,7 +101,10 @@ class Matters:
 
     def add(self, matter: str, paths: Iterable[Path], report: Report = ignore) -> list[str]:
         """Watch these folders and files, which the next sync reads. Gives what the user is told."""
-        paths = usable(paths, report)
+        return self.watch(matter, usable(paths, report))
+
+    def watch(self, matter: str, paths: Sequence[Path]) -> list[str]:
+        """As `add`, for paths from `usable`. It looks at no folder, so it suits a transaction."""
         with self._database.writing(durable=True) as db:
             own = self.matter(matter)
             others = [other for other in self.all() if other != own]
@@ -122,20 +126,21 @@ class Matters:
             watched, attachments = self.watched(matter), self._sets.attachments(matter)
             named = next((a.path for a in attachments if a.name == name), None)
             by_name = [path for path in watched if path.name == name]
-            path = named or (by_name[0] if len(by_name) == 1 else absolute(Path(name)))
+            path = named or (by_name[0] if len(by_name) == 1 else absolute(path_from(name)))
             others = {each for each in watched if each != path}
             if path not in watched and NOWHERE not in path.parents:
-                raise EarmarkError(
-                    f"{name} is in a watched folder, and would come back. Move it out of there."
-                    if others.intersection(path.parents)
-                    else f"{name} is no folder or document of this matter."
-                )
+                if others.intersection(path.parents):
+                    raise EarmarkError(
+                        f"{name} is in a watched folder, and would come back. Move it out of there."
+                    )
+                raise NotStored(f"{name} is no folder or document of this matter.")
             for table in ("watched", "unavailable"):
                 query = f"DELETE FROM {table} WHERE matter = ? AND path = ?"
                 db.execute(query, (matter, os.fsencode(path)))
             leaving = (a for a in attachments if a.path.is_relative_to(path))
             ids = [a.id for a in leaving if others.isdisjoint((a.path, *a.path.parents))]
             copies.take_out(self.store, matter, ids, keep_quotations=False)
+            self.store.note_unswept(name)
 
     def files(self, matter: str) -> list[File]:
         away = self._sets.unavailable(matter)
@@ -192,8 +197,9 @@ class Matters:
             for table in ("reviews", "chats"):
                 db.execute(f"DELETE FROM {table} WHERE {_ITS_SETS}", (matter,))
             db.execute("DELETE FROM document_sets WHERE matter = ?", (matter,))
-            db.execute("DELETE FROM matters WHERE id = ?", (matter,))
-            self.store.note_unswept()
+            gone = db.execute("DELETE FROM matters WHERE id = ? RETURNING name", (matter,))
+            for (name,) in gone.fetchall():
+                self.store.note_unswept(name)
 
     def to_json(self, matter: str) -> dict[str, Any]:
         with self._database.reading():

@@ -19,6 +19,7 @@ from earmark.documents.folders import EMPTY, Entry, explain, list_files
 from earmark.matters import copies
 from earmark.matters.matters import NOWHERE, Matters
 from earmark.progress import Progress, Report, ignore
+from earmark.storage.attach import stored_scans
 from earmark.storage.store import Store
 
 SETTLE_SECONDS = 1.0
@@ -233,8 +234,10 @@ class _Sync:
     def _read(self, entries: list[Entry | Failure]) -> None:
         waiting: list[Document | Failure] = []
         due = time.monotonic() + _COMMIT_SECONDS
+        recall = None if self._again else stored_scans(self._store)
         try:
-            with contextlib.closing(read_each(entries, self._again, self._report)) as outcomes:
+            reading = read_each(entries, self._again, self._report, recall)
+            with contextlib.closing(reading) as outcomes:
                 for outcome in filter(self._is_still, outcomes):
                     waiting.append(outcome)
                     if time.monotonic() > due:

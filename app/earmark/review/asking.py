@@ -4,15 +4,15 @@ import contextlib
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 
-from earmark.answer.events import Planned, SavedBlocks
-from earmark.answer.finding import UNSURE, WITHHELD
+from earmark.answer.events import Event, Planned, SavedBlocks
 from earmark.answer.pipeline import Pipeline
+from earmark.answer.prompt import PromptTooLong
 from earmark.answer.reply import DocumentCoverage, Reply
 from earmark.answer.request import PLAIN, Message, Request
 from earmark.engine.messages import Stop
 from earmark.errors import Cancelled, ticker
 from earmark.progress import Notice, Progress
-from earmark.review.rows import LACK_OF_ROOM, SEARCHED, Row
+from earmark.review.rows import SEARCHED, CellReply, Row
 from earmark.review.values import currency_in
 from earmark.settings import Settings
 from earmark.storage.attach import change_notices
@@ -24,6 +24,8 @@ from earmark.storage.store import Store
 _PASSAGE_TOKENS = 600
 _CHARACTERS_PER_TOKEN = 4
 _NEAREST = 3
+_REMARKED = ("withheld", "lack of room")
+"""The notices that become a cell's note. Its status and its mark of doubt stand for the others."""
 
 
 def grounding_for(attachments: Sequence[Attachment], columns: int) -> str:
@@ -47,15 +49,18 @@ def ask(
     *,
     columns: int,
     whole: bool,
-) -> Generator[Progress | Notice | Reply, None, None]:
-    """`columns` counts the questions that will be asked of this file in a row.
+) -> Generator[Progress | Notice | CellReply, None, None]:
+    """`columns` counts the questions that would share one reading of this file.
 
     A grounding that the user has set is followed, unless this cell is wanted from the `whole` file.
     """
     sets = store.document_sets
-    with contextlib.suppress(Cancelled), sweeping_if_deleted(store, pipeline, document_set):
-        alone = sets.attachment(row.attachment) if row.attachment else None
-        attachments = (alone,) if alone else sets.attachments(document_set)
+    alone = sets.attachment(row.attachment) if row.attachment else None
+    attachments = (alone,) if alone else sets.attachments(document_set)
+    with (
+        contextlib.suppress(Cancelled),
+        sweeping_if_deleted(store, pipeline, document_set, attachments),
+    ):
         attachments = yield from up_to_date(sets, attachments, ticker(stop))
         request = Request(
             sets.instructed(document_set, settings.system_prompt),
@@ -73,24 +78,44 @@ def ask(
         for attempt in (grounding, "passages"):
             # No other prompt begins with the same passages, so they are not worth saving.
             asked = replace(request, grounding=attempt, save_blocks=attempt != "passages")
-            with contextlib.closing(pipeline.answer(asked, stop)) as events:
+            remarks = []
+            with contextlib.closing(_answer(pipeline, asked, stop)) as events:
                 for event in events:
+                    if isinstance(event, PromptTooLong):
+                        if is_ours and not whole and attempt != "passages":
+                            break  # there is more room without the whole text
+                        yield _not_asked(pipeline, event)
+                        return
                     if isinstance(event, SavedBlocks):
                         sets.hold_blocks(document_set, event.blocks)
                     elif isinstance(event, Planned) and is_ours and _leaves_out(event, asked):
                         if whole:
                             yield Notice(f"{row.document or 'The text'} is too long to read whole.")
                         break
-                    elif isinstance(event, Progress | Notice) and not _is_shown_by_the_cell(event):
+                    elif isinstance(event, Notice) and event.kind:
+                        remarks += [event.text] if event.kind in _REMARKED else []
+                    elif isinstance(event, Progress | Notice):
                         yield event
                     elif isinstance(event, Reply):
-                        yield _as_stored(event, we_searched=is_ours and attempt == "passages")
+                        reply = _as_stored(event, we_searched=is_ours and attempt == "passages")
+                        yield CellReply(**vars(reply), remarks=remarks)
                         return
 
 
-def _is_shown_by_the_cell(event: Progress | Notice) -> bool:
-    openings = (UNSURE, WITHHELD, "Not found", LACK_OF_ROOM)
-    return isinstance(event, Notice) and event.text.startswith(openings)
+def _answer(
+    pipeline: Pipeline, request: Request, stop: Stop
+) -> Generator[Event | PromptTooLong, None, None]:
+    """A question that is too long is the trouble of its own cell, and must not end the review."""
+    try:
+        yield from pipeline.answer(request, stop)
+    except PromptTooLong as refusal:
+        yield refusal
+
+
+def _not_asked(pipeline: Pipeline, refusal: PromptTooLong) -> CellReply:
+    """It is stored as a reply from no document, so that the cell can be asked again."""
+    model = running.name if (running := pipeline.host.running) else ""
+    return CellReply("", 0, "", "stop", model, "", status="not found", remarks=[str(refusal)])
 
 
 def _leaves_out(planned: Planned, request: Request) -> bool:

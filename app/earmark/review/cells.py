@@ -13,7 +13,7 @@ from earmark.review.rows import Row, row_of, unit_of
 from earmark.review.values import read_value, show_value
 from earmark.storage.attach import changed_originals
 from earmark.storage.decoding import decode
-from earmark.storage.store import Store
+from earmark.storage.store import NotStored, Store
 
 WAITING = "cells.failure IS NULL AND reply_json IS NULL AND edit IS NULL"
 """The index `cells_waiting` has the same condition, and is used only while the two agree."""
@@ -198,9 +198,7 @@ def logged_in() -> str:
 
 
 def missing(review: str) -> EarmarkError:
-    return EarmarkError(
-        f"There is no review {review}. `earmark reviews list` shows the stored ones."
-    )
+    return NotStored(f"There is no review {review}. `earmark reviews list` shows the stored ones.")
 
 
 def _having(db: sqlite3.Connection, rows: Collection[int], condition: str) -> list[int]:

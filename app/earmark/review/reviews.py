@@ -39,6 +39,10 @@ from earmark.storage.erase import sweep
 from earmark.storage.store import Store
 
 _IN_MATTER = "(SELECT matter FROM document_sets s WHERE s.id = document_set) IS ?"
+_FROM_THE_WHOLE_TEXT = (
+    "json_valid(reply_json)"
+    " AND json_extract(reply_json, '$.coverage.documents[0].read') IN ('whole', 'partly')"
+)
 _CARRIED_OVER = (
     "reply_json, answered, edit, edit_value, edit_unit, edited_by, checked, checked_by, comment,"
     " stale"
@@ -140,6 +144,10 @@ class Reviews:
                         )
         return count
 
+    def at_once(self) -> contextlib.AbstractContextManager[object]:
+        """Around `create` and `carry_over`, so that no kill leaves the one without the other."""
+        return self._database.writing()
+
     def summaries(self) -> list[Review]:
         """Newest first."""
         return self._reviews("")
@@ -174,7 +182,7 @@ class Reviews:
             yield Progress(label, done, total, "steps", left)
             # Counted once a file, or its last columns would give up the text that is in the cache.
             if row.attachment not in files:
-                files = {row.attachment: self._waiting_beside(review, row)}
+                files = {row.attachment: self._sharing_a_reading(review, row)}
             asking = ask(
                 self._store,
                 self._pipeline,
@@ -287,7 +295,7 @@ class Reviews:
         with self._database.writing() as db:
             db.execute("DELETE FROM reviews WHERE id = ?", (review,))
             self._sets.erase_if_unused(document_set)
-            self._store.note_unswept()
+            self._store.note_unswept(review)
         sweep(self._store, self._pipeline)
 
     @contextlib.contextmanager
@@ -361,9 +369,16 @@ class Reviews:
         replies = (row.reply for row in self.cells.some(cell for (cell,) in latest))
         return [reply.seconds.total for reply in replies if reply]
 
-    def _waiting_beside(self, review: str, row: Row) -> int:
+    def _sharing_a_reading(self, review: str, row: Row) -> int:
+        """The file's cells that wait, and those that were answered from its whole text.
+
+        The latter count so that a run that was cut off goes on as it began, from the saved cache.
+        """
         with self._database.reading() as db:
-            query = f"SELECT count(*) FROM cells WHERE review = ? AND attachment IS ? AND {WAITING}"
+            query = (
+                "SELECT count(*) FROM cells WHERE review = ? AND attachment IS ?"
+                f" AND ({WAITING} OR {_FROM_THE_WHOLE_TEXT})"
+            )
             return int(db.execute(query, (review, row.attachment)).fetchone()[0])
 
     def _keep(self, row: Row, reply: Reply) -> None:

@@ -9,7 +9,7 @@ import sqlite3
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from earmark.answer.finding import UNSURE, WITHHELD
+from earmark.answer.finding import UNSURE
 from earmark.answer.reply import Coverage, Reply, Source, describe_place, page_and_section
 from earmark.citations.claims import DocumentFacts, claims
 from earmark.review.columns import Column, holds_words
@@ -19,9 +19,15 @@ from earmark.storage.decoding import decode
 Status = Literal["answered", "not found", "not read", "waiting"]
 STALE = "The file has changed since this answer."
 SEARCHED = "It was searched for the passages that bear on each question."
-LACK_OF_ROOM = "There was room for"
-"""How the notice begins that some of the passages were left out."""
+_FORMER_REMARKS = ("There was room for", "The model would answer")
+"""Earlier releases stored no `remarks`. They began those notices with these words."""
 _NO_SOURCE = "No passage supports this answer."
+
+
+@dataclass(frozen=True)
+class CellReply(Reply):
+    remarks: list[str] | None = None
+    """The notices that belong in the cell's note."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,8 +180,8 @@ def unit_of(written: str | None, column: Column) -> str | None:
 
 
 @functools.lru_cache(maxsize=1)
-def _decoded(reply_json: str) -> Reply:
-    return decode(reply_json, Reply)
+def _decoded(reply_json: str) -> CellReply:
+    return decode(reply_json, CellReply)
 
 
 @dataclass(frozen=True)
@@ -188,20 +194,23 @@ class _Said:
     unsure: bool = False
 
 
-def _judge(reply: Reply, column: Column, *, alone: bool, checked: bool) -> _Said:
+def _judge(reply: CellReply, column: Column, *, alone: bool, checked: bool) -> _Said:
     """Prose counts only with a passage behind it, as it may be a refusal in other words.
 
     A typed value is plainly an answer, so one with no passage is kept and marked as unsure.
     """
     notes = [_coverage_note(reply, alone=alone)]
+    if (remarks := reply.remarks) is None:
+        remarks = [notice for notice in reply.notices if notice.startswith(_FORMER_REMARKS)]
     if not _anything_read(reply.coverage):
-        return _Said("not read", note=notes[0] or "No document could be read.")
+        why = notes[0] or " ".join(remarks)
+        return _Said("not read", note=why or "No document could be read.")
     lacks_source = not reply.sources and reply.status == "answered"
     if reply.unsure and not checked:
         notes.append(UNSURE)
     if lacks_source:
         notes.append(_NO_SOURCE)
-    notes += (notice for notice in reply.notices if notice.startswith((LACK_OF_ROOM, WITHHELD)))
+    notes += remarks
     if reply.finish == "length":
         notes.append("The answer reached its length limit.")
     said = _Said("not found", reply.text.strip(), " ".join(filter(None, notes)) or None)

@@ -1,4 +1,4 @@
-"""The search index: each document's clauses, their terms and their vectors.
+"""The search index: each document's clauses, their terms and vectors, and its figures and dates.
 
 It is derived data, so a file that is damaged or of another format is thrown away. A clause's id
 holds its document and its place in that document, so ranking needs no joins.
@@ -11,6 +11,7 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -27,8 +28,8 @@ from earmark.search.words import indexed
 T = TypeVar("T")
 
 DOCUMENT_SHIFT = 36
-_FORMAT = 2
-"""Raise it whenever clauses, terms or vectors would come out differently."""
+_FORMAT = 3
+"""Raise it whenever clauses, terms, vectors or facts would come out differently."""
 _WAIT_SECONDS = 20
 _COMMIT_SECONDS = 0.2
 _ROWS_A_STEP = 200
@@ -40,6 +41,12 @@ _TABLES = (
     "VIRTUAL TABLE words USING fts5"
     " (terms, detail = none, columnsize = 0, tokenize = \"ascii tokenchars '.'\")",
 )
+_NEW_TABLES = (
+    "TABLE facts (key TEXT UNIQUE, codes BLOB)",
+    "TABLE unswept (id INTEGER PRIMARY KEY)",
+)
+_LACKS_ONLY_NEW_TABLES = 2
+"""This format is brought up to date in place, since its vectors may have taken hours."""
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
@@ -54,6 +61,19 @@ class Damaged(Unusable):
 
 class _Outdated(sqlite3.DatabaseError):
     pass
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A document to search. `key` stands for its content; `load` is called if it is new."""
+
+    key: str
+    name: str
+    load: Callable[[], Document] = field(compare=False)
+    characters: int = 0
+    exists: Callable[[], bool] = field(default=lambda: True, compare=False)
+    """It is asked while the index is locked for writing, and `keep_only` takes the same lock. So a
+    document that another process deletes is either never written, or is there to be dropped."""
 
 
 class Index:
@@ -80,18 +100,20 @@ class Index:
                 f"SELECT ({last}), (SELECT count(*) FROM documents)"
             ).fetchone()
 
-    def add(self, documents: Iterator[tuple[str, Document]], tick: Callable[[], None]) -> int:
+    def add(self, entries: Iterator[Entry], tick: Callable[[], None]) -> int:
         """Index documents for a fifth of a second, and return how many. `tick` may raise."""
         deadline, prepared = time.monotonic() + _COMMIT_SECONDS, []
-        for key, document in documents:
-            prepared.append((key, list(_ticking(_rows(document), tick))))
+        for entry in entries:
+            prepared.append((entry, list(_ticking(_rows(entry.load()), tick))))
             if time.monotonic() > deadline:
                 break
         with self._open() as db, db:
             db.execute("BEGIN IMMEDIATE")
-            for key, rows in prepared:
+            for entry, rows in prepared:
+                if not entry.exists():
+                    raise EarmarkError(f"{entry.name} was deleted or changed while it was in use.")
                 new = db.execute(
-                    "INSERT OR IGNORE INTO documents VALUES (NULL, ?, ?)", (key, len(rows))
+                    "INSERT OR IGNORE INTO documents VALUES (NULL, ?, ?)", (entry.key, len(rows))
                 )
                 if not new.rowcount or not new.lastrowid:
                     continue  # another process was quicker
@@ -161,12 +183,30 @@ class Index:
             db.execute("BEGIN IMMEDIATE")
             db.executemany(query, vectors)
 
+    def facts(self, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """What `add_facts` was given for each. The file is closed between batches."""
+        waiting, query = iter(keys), f"SELECT key, codes FROM facts WHERE key {_AMONG}"
+        while some := list(itertools.islice(waiting, 100)):
+            with self._open() as db:
+                rows = db.execute(query, (json.dumps(some),)).fetchall()
+            yield from rows
+
+    def with_facts(self) -> set[str]:
+        with self._open() as db:
+            return {key for (key,) in db.execute("SELECT key FROM facts")}
+
+    def add_facts(self, facts: Iterable[tuple[Entry, bytes]]) -> None:
+        with self._open() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            rows = [(entry.key, codes) for entry, codes in facts if entry.exists()]
+            db.executemany("INSERT OR IGNORE INTO facts VALUES (?, ?)", rows)
+
     def keep_only(self, keys: Collection[str]) -> None:
         """Drop every other document, and leave no byte of it in the file."""
         if not (self.path.exists() if self.path else self._memory):
             return
         try:
-            self._drop([n for key, (n, _) in self.documents().items() if key not in keys])
+            self._drop_all_but(keys)
         except Unusable:  # as on a full disk
             if not self._remove():
                 raise
@@ -176,19 +216,27 @@ class Index:
             self._memory.close()
             self._memory = None
 
-    def _drop(self, documents: list[int]) -> None:
+    def _drop_all_but(self, keys: Collection[str]) -> None:
         with self._open() as db:
-            if documents:
-                with db:
-                    db.execute("BEGIN IMMEDIATE")
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                rows = db.execute("SELECT id, key FROM documents")
+                documents = [number for number, key in rows if key not in keys]
+                facts = [row for row in db.execute("SELECT key FROM facts") if row[0] not in keys]
+                if documents or facts:
+                    db.executemany("DELETE FROM facts WHERE key = ?", facts)
+                    db.execute("INSERT INTO unswept VALUES (NULL)")
+                if documents:
                     db.execute(f"DELETE FROM documents WHERE id {_AMONG}", (json.dumps(documents),))
                     for table in ("clauses", "vectors", "words"):
                         query = f"DELETE FROM {table} WHERE rowid BETWEEN ? AND ?"
                         db.executemany(query, map(_span, documents))
                     fts.purge(db, "words", ["INSERT INTO words (words) VALUES ('rebuild')"])
-            # Free pages tell of an earlier drop that was cut off here.
-            if documents or db.execute("PRAGMA freelist_count").fetchone()[0]:
+            # Free pages may hold text that was being added when its process was killed.
+            last = db.execute("SELECT max(rowid) FROM unswept").fetchone()[0]
+            if last or db.execute("PRAGMA freelist_count").fetchone()[0]:
                 db.execute("VACUUM")  # pages that were split keep stale copies of their rows
+                db.execute("DELETE FROM unswept WHERE rowid <= ?", (last,))
 
     def _remove(self) -> bool:
         try:
@@ -234,12 +282,12 @@ def _set_up(db: sqlite3.Connection) -> sqlite3.Connection:
         db.execute(f"PRAGMA {pragma}")
     if (found := db.execute("PRAGMA user_version").fetchone()[0]) == _FORMAT:
         return db
-    if found:
+    if found not in (0, _LACKS_ONLY_NEW_TABLES):
         raise (_Outdated if found < _FORMAT else sqlite3.DatabaseError)(f"it is of format {found}")
     with db:
         db.execute("BEGIN IMMEDIATE")
-        if not db.execute("PRAGMA user_version").fetchone()[0]:  # another process may have won
-            for table in _TABLES:
+        if db.execute("PRAGMA user_version").fetchone()[0] == found:  # another may have won
+            for table in _NEW_TABLES if found else (*_TABLES, *_NEW_TABLES):
                 db.execute(f"CREATE {table}")
             db.execute(f"PRAGMA user_version = {_FORMAT}")
     return db

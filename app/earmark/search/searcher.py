@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from earmark.documents.document import Document
 from earmark.library import search_models
 from earmark.library.search_models import ENGLISH, RERANKER, SPAN_FINDER
 from earmark.progress import Notice, Progress
@@ -16,6 +15,7 @@ from earmark.search import ranking
 from earmark.search.clauses import Clause
 from earmark.search.encoders import Encoders, EncodersFailed, Tick
 from earmark.search.index import DOCUMENT_SHIFT, Damaged, Index, Unusable
+from earmark.search.index import Entry as Entry
 from earmark.search.query import Query
 from earmark.search.words import stems
 
@@ -35,16 +35,6 @@ _NAMED_ODDS = 1.0
 _CLOSE_ENOUGH = 0.25
 """The least cosine at which a clause that shares no word with the question is a match."""
 _OPENING = "Opening of the document: its title, its date and its parties."
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A document to search. `key` stands for its content; `load` is called if it is new."""
-
-    key: str
-    name: str
-    load: Callable[[], Document] = field(compare=False)
-    characters: int = 0
 
 
 @dataclass(frozen=True)
@@ -229,7 +219,7 @@ class Searcher:
             return
         known = self.index.documents()
         while missing := {e.key: e for e in entries if e.key not in known}:
-            waiting, done = ((key, entry.load()) for key, entry in missing.items()), 0
+            waiting, done = iter(missing.values()), 0
             while (done := done + self.index.add(waiting, tick)) < len(missing):
                 yield Progress("Indexing", done, len(missing), "files")
             state, known, self._held = self.index.state(), self.index.documents(), None

@@ -3,9 +3,11 @@
 Text that leaves a set is noted as deleted. The caller then runs `erase.sweep`.
 """
 
+import contextlib
 import functools
 import hashlib
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,8 +16,7 @@ from earmark.documents.document import READER_VERSION, Batch, Document, Failure
 from earmark.documents.folders import Entry, printable
 from earmark.errors import EarmarkError
 from earmark.storage.document_sets import Attachment, content_hash
-from earmark.storage.store import Store
-from earmark.storage.tree import Turn
+from earmark.storage.store import NotStored, Store
 from earmark.storage.withdraw import drew_on
 
 
@@ -28,39 +29,42 @@ def attach(store: Store, document_set: str, batch: Batch) -> None:
     sets = store.document_sets
     known = {attachment.path: attachment for attachment in sets.attachments(document_set)}
     outcomes: tuple[Document | Failure, ...] = (*batch.documents, *batch.failures)
-    sets.add(document_set, (outcome for outcome in outcomes if outcome.path not in known))
-    for outcome in outcomes:
-        if not (old := known.get(outcome.path)):
-            continue
-        if isinstance(outcome, Failure):
-            if old.failure and (old.failure, old.locked) != (outcome.reason, outcome.locked):
-                sets.replace(old.id, outcome)
-        elif old.failure:
-            sets.replace(old.id, outcome)
-        elif old.digest != outcome.digest:
-            turns = _turns_that_drew_on(store, document_set, old)
-            with store.database.writing():
-                _withdraw(store, document_set, old, turns)
+    again = ((known[new.path], new) for new in batch.documents if new.path in known)
+    changed = {old.path: old for old, new in again if not old.failure and old.digest != new.digest}
+    with _withdrawing(store, document_set, list(changed.values())):
+        sets.add(document_set, (outcome for outcome in outcomes if outcome.path not in known))
+        for outcome in outcomes:
+            if not (old := known.get(outcome.path)):
+                continue
+            if isinstance(outcome, Failure):
+                if old.failure and (old.failure, old.locked) != (outcome.reason, outcome.locked):
+                    sets.replace(old.id, outcome)
+            elif old.path in changed:
                 sets.replace(old.id, outcome)
                 store.notes.drop_outdated(old.id, outcome)
-        elif (old.content_hash, old.stamp) != (content_hash(outcome), outcome.stamp):
-            sets.replace(old.id, outcome)  # the file is the same, so earlier turns still stand
+            elif (old.content_hash, old.stamp) != (content_hash(outcome), outcome.stamp):
+                sets.replace(old.id, outcome)  # no text leaves, so earlier turns still stand
 
 
 def stored_scans(store: Store) -> Recall:
-    """Spares OCR a file whose bytes were read in full before, for any chat or review."""
+    """Spares OCR a file whose bytes were read in full before, for any chat, review or matter.
+
+    An imported document is not trusted to have the text of the bytes that it names.
+    """
 
     @functools.cache
     def scans() -> dict[tuple[int, str], int]:
         with store.database.reading() as db:
             rows = db.execute(
-                "SELECT size, digest, a.id FROM attachments a JOIN documents d ON d.id = a.document"
+                "SELECT size, digest, a.id, path FROM attachments a"
+                " JOIN documents d ON d.id = a.document"
                 " WHERE json_extract(receipt_json, '$.ocr_pages') > 0"
                 " AND json_extract(receipt_json, '$.unread') = '[]'"
                 " AND json_extract(receipt_json, '$.reader_version') = ?",
                 (READER_VERSION,),
             )
-            return {(row[0], row[1]): row[2] for row in rows}
+            nowhere = os.fsencode(Path(os.devnull))
+            return {(r[0], r[1]): r[2] for r in rows if not r[3].startswith(nowhere)}
 
     sizes = functools.cache(lambda: {size for size, _ in scans()})
 
@@ -86,10 +90,9 @@ def stored_scans(store: Store) -> Recall:
 
 def detach(store: Store, document_set: str, name: str) -> None:
     attachment = named(store.document_sets.attachments(document_set), name)
-    turns = [] if attachment.failure else _turns_that_drew_on(store, document_set, attachment)
-    with store.database.writing():
-        _withdraw(store, document_set, attachment, turns)
+    with _withdrawing(store, document_set, [attachment]):
         store.document_sets.remove(attachment)
+        store.note_unswept(name)
 
 
 def named(attachments: tuple[Attachment, ...], name: str) -> Attachment:
@@ -100,7 +103,7 @@ def named(attachments: tuple[Attachment, ...], name: str) -> Attachment:
     if found := next(by_name, None) or next(by_path, None):
         return found
     names = ", ".join(attachment.name for attachment in attachments) or "none"
-    raise EarmarkError(f"This chat has no document named {name}. It has: {names}.")
+    raise NotStored(f"This chat has no document named {name}. It has: {names}.")
 
 
 def changed_originals(attachments: Iterable[Attachment]) -> list[Attachment]:
@@ -123,16 +126,18 @@ def unavailable_notices(store: Store, matter: str | None) -> list[str]:
     ]
 
 
-def _turns_that_drew_on(store: Store, document_set: str, attachment: Attachment) -> list[Turn]:
-    """This can take seconds, so it is done before the database is locked for writing."""
-    load = store.document_sets.document
-    chats = store.chats_with(document_set)
-    return [turn for chat in chats for turn in drew_on(chat, attachment, load)]
-
-
-def _withdraw(store: Store, document_set: str, attachment: Attachment, turns: list[Turn]) -> None:
-    if not attachment.failure:
-        store.document_sets.release_blocks(document_set, attachment)
-    for turn in turns:
-        store.withdraw(turn, attachment.name)
-    store.note_unswept()
+@contextlib.contextmanager
+def _withdrawing(store: Store, document_set: str, leaving: Sequence[Attachment]) -> Iterator[None]:
+    """One transaction, in which the text of these attachments leaves the set's turns and blocks."""
+    sets, read = store.document_sets, [each for each in leaving if not each.failure]
+    # This can take seconds, so it is done before the database is locked for writing.
+    chats = store.chats_with(document_set) if read else []
+    turns = [found for chat in chats for found in drew_on(chat, read, sets.document)]
+    with store.database.writing():
+        for attachment in read:
+            sets.release_blocks(document_set, attachment)
+        for turn, names in turns:
+            store.withdraw(turn, *sorted(names))
+        if leaving:
+            store.note_unswept()
+        yield

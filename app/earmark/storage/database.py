@@ -1,7 +1,9 @@
 """Opens the chat database, brings its format up to date, and words its failures."""
 
 import contextlib
+import os
 import sqlite3
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -18,6 +20,7 @@ from earmark.storage import schema
 _WAIT_SECONDS = 20
 _CHECKED_BYTES = 32_000_000
 """A larger file is not read through before the first write, as that would delay a reply."""
+_REFUSALS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
 _DAMAGED = (
     "are damaged, and have been left as they are. "
     "Put back a backup, or move the file away to start afresh"
@@ -39,7 +42,7 @@ class Database:
             self._key = opened.enter_context(Access.to(path)).key()
             self._sqlite = sqlcipher.module_for(self._key)
             with self._explained():
-                self._connection = sqlcipher.connect(path or ":memory:", self._key, _WAIT_SECONDS)
+                self._connection = _connect(path, self._key)
                 opened.callback(self._connection.close)
                 self._set_up()
             self._opened = opened.pop_all()
@@ -179,9 +182,11 @@ class Database:
             is_operational = isinstance(error, self._sqlite.OperationalError)
             garbled = sqlite3.SQLITE_CORRUPT if is_operational else 0
             match getattr(error, "sqlite_errorcode", garbled) & 0xFF:
+                case code if code in _REFUSALS and self.path and _is_read_only(self.path.parent):
+                    problem = "cannot be written, as their disk is read-only"
                 case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
                     problem = f"cannot be written ({error}). Free some disk space and try again"
-                case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
+                case code if code in _REFUSALS:
                     problem = (
                         "cannot be written. Check that the file and its folder are writable, "
                         "and that the disk is not full"
@@ -201,6 +206,25 @@ class Database:
 
     def _error(self, problem: str) -> EarmarkError:
         return EarmarkError(f"The chats in {self.path} {problem}.")
+
+
+def _connect(path: Path | None, key: Key | None) -> sqlite3.Connection:
+    """SQLite must make a log even to read, so a folder that takes no files needs another way.
+
+    A log that is already there may hold the latest changes, and SQLite can then read it as it is.
+    """
+    is_closed = path and not os.access(path.parent, os.W_OK)
+    if path and is_closed and os.path.lexists(path) and not os.path.lexists(f"{path}-wal"):
+        return sqlcipher.connect_frozen(path, key)
+    return sqlcipher.connect(path or ":memory:", key, _WAIT_SECONDS)
+
+
+def _is_read_only(folder: Path) -> bool:
+    """Whether its whole disk is. Windows does not tell."""
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            return bool(os.statvfs(folder).f_flag & os.ST_RDONLY)
+    return False
 
 
 def _back_up(path: Path, version: int, key: Key | None) -> None:

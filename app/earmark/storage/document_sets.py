@@ -13,7 +13,7 @@ import json
 import os
 import secrets
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -133,6 +133,13 @@ class DocumentSets:
         found = self._attachments("document_set = ? AND path = ?", document_set, os.fsencode(path))
         return next(iter(found), None)
 
+    def removed(self, attachments: Sequence[Attachment]) -> list[Attachment]:
+        """Those that are no longer stored."""
+        query = "SELECT key FROM json_each(?) WHERE value NOT IN (SELECT id FROM attachments)"
+        with self._database.reading() as db:
+            rows = db.execute(query, (json.dumps([each.id for each in attachments]),))
+            return [attachments[place] for (place,) in rows]
+
     def references(self, attachments: Iterable[Attachment]) -> tuple[DocumentRef, ...]:
         """The attachments as the pipeline takes them."""
         return tuple(
@@ -145,6 +152,7 @@ class DocumentSets:
                 a.pages,
                 a.unread,
                 a.failure,
+                functools.partial(self._has_text, a),
             )
             for a in attachments
         )
@@ -262,6 +270,11 @@ class DocumentSets:
         with self._database.reading() as db:
             query = "SELECT 1 FROM held_blocks WHERE block = ?"
             return db.execute(query, (name,)).fetchone() is not None
+
+    def _has_text(self, attachment: Attachment) -> bool:
+        with self._database.reading() as db:
+            query = "SELECT 1 FROM documents WHERE content_hash = ?"
+            return db.execute(query, (attachment.content_hash,)).fetchone() is not None
 
     def _require(self, document_set: str) -> None:
         if not self.exists(document_set):

@@ -1,11 +1,12 @@
 """Deletes chats for good, and then every copy of the text that was deleted."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from earmark.answer.pipeline import Pipeline
 from earmark.errors import EarmarkError
-from earmark.storage.store import Store
+from earmark.storage.document_sets import Attachment
+from earmark.storage.store import NotStored, Store
 
 
 def erase_chats(store: Store, pipeline: Pipeline, *chats: str) -> None:
@@ -36,16 +37,37 @@ def sweep(store: Store, pipeline: Pipeline) -> None:
 
 
 @contextlib.contextmanager
-def sweeping_if_deleted(store: Store, pipeline: Pipeline, document_set: str) -> Iterator[None]:
-    """Around work on a set that another process may delete meanwhile.
+def deleting(store: Store, pipeline: Pipeline, name: str) -> Iterator[None]:
+    """Around the deletion of what has this id or name, which is followed by a sweep.
 
-    That process may have swept before this one had finished writing blocks or index entries.
+    A deletion that was cut off has already taken its subject out of the lists. If it is run again,
+    it is finished, and the lack of its subject is no error.
     """
     try:
         yield
-    except EarmarkError:
-        with contextlib.suppress(EarmarkError):
-            if not store.document_sets.exists(document_set):
-                store.note_unswept()
+    except NotStored:
+        if not store.is_unswept(name):
+            raise
+    sweep(store, pipeline)
+
+
+@contextlib.contextmanager
+def sweeping_if_deleted(
+    store: Store, pipeline: Pipeline, document_set: str, attachments: Sequence[Attachment]
+) -> Iterator[None]:
+    """Around work on a set that another process may delete, or take attachments from, meanwhile.
+
+    That process may have swept before this one had finished writing blocks.
+    """
+    sets = store.document_sets
+    try:
+        yield
+    finally:
+        with contextlib.suppress(EarmarkError):  # the next sweep tries again
+            gone = sets.removed(attachments)
+            if gone or not sets.exists(document_set):
+                with store.database.writing():
+                    for attachment in gone:
+                        sets.release_blocks(document_set, attachment)
+                    store.note_unswept()
                 sweep(store, pipeline)
-        raise

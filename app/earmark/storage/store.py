@@ -6,6 +6,7 @@ import json
 import secrets
 import sqlite3
 import time
+import zlib
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -21,6 +22,10 @@ from earmark.storage.tree import Chat, Summary, Turn
 
 _TURN_COLUMNS = ", ".join(field.name for field in dataclasses.fields(Turn))
 _TITLE_LENGTH = 60
+
+
+class NotStored(EarmarkError):
+    """There is no chat, review, matter or document of that id or name."""
 
 
 class Store:
@@ -138,12 +143,22 @@ class Store:
             db.execute("DELETE FROM chats WHERE id = ?", (chat,))
             self.document_sets.erase_if_unused(row["document_set"])
             if row["title"] or row["draft"] or row["system"] or has_files:
-                self.note_unswept()
+                self.note_unswept(chat)
 
-    def note_unswept(self) -> None:
-        """For the transaction that deletes text, so that no crash lets its copies be forgotten."""
+    def note_unswept(self, deleted: str | None = None) -> None:
+        """For the transaction that deletes text, so that no crash lets its copies be forgotten.
+
+        `deleted` is the id or the name by which the user asked for the deletion.
+        """
         with self.database.writing() as db:
             db.execute("INSERT INTO unswept DEFAULT VALUES")
+            if deleted is not None:
+                db.execute("INSERT OR IGNORE INTO unswept VALUES (?)", (_mark(deleted),))
+
+    def is_unswept(self, deleted: str) -> bool:
+        with self.database.reading() as db:
+            query = "SELECT 1 FROM unswept WHERE id = ?"
+            return db.execute(query, (_mark(deleted),)).fetchone() is not None
 
     def last_unswept(self) -> int | None:
         with self.database.reading() as db:
@@ -287,13 +302,19 @@ def _row(db: sqlite3.Connection, chat: str) -> sqlite3.Row:
     query = "SELECT * FROM chats WHERE id = ? AND deleted IS NULL"
     row: sqlite3.Row | None = db.execute(query, (chat,)).fetchone()
     if row is None:
-        raise EarmarkError(f"There is no chat {chat}. `earmark chats list` shows the stored ones.")
+        raise NotStored(f"There is no chat {chat}. `earmark chats list` shows the stored ones.")
     return row
 
 
 def _update(db: sqlite3.Connection, table: str, key: str | int, columns: dict[str, Any]) -> None:
     assignments = ", ".join(f"{name} = ?" for name in columns)
     db.execute(f"UPDATE {table} SET {assignments} WHERE id = ?", (*columns.values(), key))
+
+
+def _mark(deleted: str) -> int:
+    """A row of `unswept` below zero. It tells a name from a mistyped one, and gives none away."""
+    name = " ".join(deleted.casefold().split()).encode(errors="replace")
+    return -1 - zlib.crc32(name) % 2**16
 
 
 def _json(sources: Sequence[Source]) -> str:

@@ -31,6 +31,8 @@ class Turn:
     packed_tokens: bytes = b""
     excerpts_json: str = "[]"
     reply_json: str | None = None
+    number: int = 0
+    """Its place in its branch, from 1. The stored reply has the place that it was written in."""
 
     @cached_property
     def tokens(self) -> tuple[int, ...]:
@@ -46,7 +48,9 @@ class Turn:
     def reply(self) -> Reply | None:
         if self.reply_json is None:
             return None
-        return decode(self.reply_json, Reply, text=self.text, thinking=self.thinking)
+        return decode(
+            self.reply_json, Reply, text=self.text, thinking=self.thinking, turn=self.number
+        )
 
 
 @dataclass(frozen=True)

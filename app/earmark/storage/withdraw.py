@@ -10,25 +10,28 @@ from earmark.storage.tree import Chat, Turn
 Load = Callable[[Attachment], Document]
 
 
-def drew_on(chat: Chat, removed: Attachment, load: Load) -> list[Turn]:
-    """The turns that quoted or cited `removed`, or have a word that is in no other document.
+def drew_on(chat: Chat, removed: Sequence[Attachment], load: Load) -> list[tuple[Turn, set[str]]]:
+    """The turns that quoted or cited any of `removed`, or have a word that is in no other document.
 
-    Sources alone do not tell: a reply can cite one file and slip in a name from another, or repeat
-    what an earlier turn said.
+    Each comes with the names of those that it drew on. Sources alone do not tell: a reply can cite
+    one file and slip in a name from another, or repeat what an earlier turn said.
     """
-    certain, borrowed = [], {}
+    names, found, borrowed = {attachment.name for attachment in removed}, [], {}
     for turn in chat.turns.values():
-        if _is_on_record(turn, removed.name):
-            certain.append(turn)
+        if certain := _on_record_among(turn, names):
+            found.append((turn, certain))
         elif words := _own_words(turn):
             borrowed[turn.id] = words
-    suspect = set[str]().union(*borrowed.values())
-    if suspect:
-        suspect = set[str]().union(*_held(suspect, [removed], load))
-    others = [a for a in chat.attachments if a.id != removed.id and not a.failure]
+    wanted = set[str]().union(*borrowed.values())
+    held = {each.name: set[str]().union(*_held(wanted, [each], load)) for each in removed}
+    suspect = set[str]().union(*held.values())
+    others = [a for a in chat.attachments if a.name not in names and not a.failure]
     for words in _held(suspect, others, load):
         suspect -= words
-    return certain + [chat.turns[turn] for turn, words in borrowed.items() if words & suspect]
+    for turn_id, words in borrowed.items():
+        if own := words & suspect:
+            found.append((chat.turns[turn_id], {name for name in names if own & held[name]}))
+    return found
 
 
 def on_record(turn: Turn) -> set[str]:
@@ -43,8 +46,9 @@ def on_record(turn: Turn) -> set[str]:
     return names
 
 
-def _is_on_record(turn: Turn, name: str) -> bool:
-    return name in on_record(turn) or (turn.reply is None and bool(turn.text or turn.thinking))
+def _on_record_among(turn: Turn, names: set[str]) -> set[str]:
+    was_cut_off = turn.reply is None and bool(turn.text or turn.thinking)
+    return names if was_cut_off else names & on_record(turn)
 
 
 def _own_words(turn: Turn) -> set[str]:

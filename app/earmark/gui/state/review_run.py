@@ -12,6 +12,7 @@ from earmark.gui.state.tasks import Task
 from earmark.gui.state.workspace import Workspace
 from earmark.progress import Notice, Progress
 from earmark.review.rows import Row
+from earmark.storage.attach import stored_scans
 
 _UNFINISHED = "reviews_running"
 
@@ -83,8 +84,12 @@ class ReviewRun(QObject):
             self._complain(error)
             self.changed.emit()
 
+        recall = stored_scans(workspace.task_store)
         self._readings[key] = workspace.tasks.start(
-            lambda task: read_paths(paths, report=task.report), hand_over, heard=move, failed=end
+            lambda task: read_paths(paths, report=task.report, recall=recall),
+            hand_over,
+            heard=move,
+            failed=end,
         )
         move(Progress("Opening the files"))
 
