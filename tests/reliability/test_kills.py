@@ -1,6 +1,11 @@
-"""The window is killed at seeded moments. EARMARK_KILLS=100 runs the long form."""
+"""Earmark is killed at seeded moments.
+
+EARMARK_KILLS=1000 runs the long form over every kind of work, and EARMARK_WINDOW_KILLS=100 that of
+the real window on the real engine.
+"""
 
 import contextlib
+import faulthandler
 import json
 import os
 import random
@@ -21,8 +26,23 @@ from earmark.paths import Paths
 from earmark.settings import change_settings
 from earmark.storage.store import Store
 
-KILLS = int(os.environ.get("EARMARK_KILLS", 5))
+KILLS = int(os.environ.get("EARMARK_KILLS", 36))
+WINDOW_KILLS = int(os.environ.get("EARMARK_WINDOW_KILLS", 5))
 GREEDY = {"temperature": 0, "max_tokens": 120}
+KINDS = {"chat", "summarise", "extract", "review", "correct", "sign off", "sync"}
+KINDS |= {f"delete a {what}" for what in ("document", "chat", "review", "matter")}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+def test_a_kill_in_any_kind_of_work_loses_nothing(tmp_path):
+    """kills.py says what is checked after each."""
+    faulthandler.cancel_dump_traceback_later()  # the long form outlasts the limit on a test
+    command = [sys.executable, "-m", "tests.reliability.kills", tmp_path, str(KILLS)]
+    printed = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
+    print(printed)
+    kills = json.loads(printed)
+    assert sum(kills["inside"].values()) == KILLS and set(kills["inside"]) == KINDS
+    assert 0 < kills["locked"] < KILLS
 
 
 def live_and_die(life, folder, chance):
@@ -54,7 +74,7 @@ def test_nothing_that_was_sent_is_lost(tmp_path):
     paths, chance, told, landed = Paths.locate(), random.Random(0), [], Counter()
     install_tiny(paths)
     change_settings(paths.settings, device="cpu", threads=1, **GREEDY)
-    for life in range(KILLS):
+    for life in range(WINDOW_KILLS):
         told += live_and_die(life, tmp_path, chance)
         with contextlib.closing(sqlite3.connect(paths.database)) as db:
             assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
