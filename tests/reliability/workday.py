@@ -174,6 +174,7 @@ class Workday:
         yield "chat", partial(ask, f"What is the fee for {self.word()}?")
         files[0].unlink()
         files[1].rename(folder / f"{self.word()}.txt")
+        self.words.remove(files[1].stem)  # renaming a file erases no copy of its former name
         for file in (*files[2:4], None, None):
             self.contract(folder, name=file and file.name)
         yield "sync", partial(run, "matters", "sync", name)
