@@ -80,12 +80,17 @@ class Paths:
         return self.cache / "devices.json"
 
 
-def path_from(given: str | os.PathLike[str]) -> Path:
+def non_empty_path(given: str | os.PathLike[str]) -> Path:
     """`Path` would take an empty one, as from an unset variable, for the working folder."""
     if not os.fspath(given):
         raise EarmarkError("A path is empty. Name a file or a folder, or . for the working folder.")
+    return Path(given)
+
+
+def path_from(given: str | os.PathLike[str]) -> Path:
+    """For a path that a command or a script was given."""
     try:
-        Path(given).lstat()
+        non_empty_path(given).lstat()
     except (OSError, ValueError) as error:  # `Path.is_dir` and its like would raise for this one
         if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
             raise EarmarkError(f"The path {os.fspath(given)} is too long.") from error

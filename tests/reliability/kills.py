@@ -227,6 +227,8 @@ def main(folder, count, seed=0):
     gc.freeze()
     homes = max(2, count // _KILLS_A_HOME)
     shares = [len(range(number, count, homes)) for number in range(homes)]
+    if count < _KILLS_A_HOME / 2:  # the first home must still get to every kind of work
+        shares = [count - count // 5, count // 5]
     inside, too_late = Counter(), 0
     for number, share in enumerate(shares):
         kills, late = day(folder / "day", f"{seed}.{number}", share, locked=number % 2)

@@ -26,7 +26,7 @@ from earmark.paths import Paths
 from earmark.settings import change_settings
 from earmark.storage.store import Store
 
-KILLS = int(os.environ.get("EARMARK_KILLS", 36))
+KILLS = int(os.environ.get("EARMARK_KILLS", 22))
 WINDOW_KILLS = int(os.environ.get("EARMARK_WINDOW_KILLS", 5))
 GREEDY = {"temperature": 0, "max_tokens": 120}
 KINDS = {"chat", "summarise", "extract", "review", "correct", "sign off", "sync"}

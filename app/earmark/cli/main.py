@@ -11,7 +11,7 @@ from typing import NoReturn
 from earmark.cli.path_arguments import expand_arguments, expanded
 from earmark.cli.terminal import Terminal, prepare_streams, write_out
 from earmark.errors import EarmarkError
-from earmark.paths import path_from
+from earmark.paths import non_empty_path
 from earmark.progress import harmless
 from earmark.system import advice_for
 
@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         # A desktop gives whole paths or none, and its window should not wait for the commands.
         if not arguments or Path(arguments[0]).is_absolute() or not _run(arguments, terminal):
-            return _open_window(expanded(map(path_from, arguments)))
+            return _open_window(expanded(map(non_empty_path, arguments)))
         return 0
     except EarmarkError as error:
         terminal.notice(str(error))
