@@ -6,11 +6,19 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
-from earmark.cli.path_arguments import expand_arguments, expanded, path_from
+from earmark.cli.path_arguments import expand_arguments, expanded
 from earmark.cli.terminal import Terminal, prepare_streams, write_out
 from earmark.errors import EarmarkError
+from earmark.paths import non_empty_path
+from earmark.progress import harmless
 from earmark.system import advice_for
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(harmless(message))  # it may quote the name of a file, from a shell's pattern
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         # A desktop gives whole paths or none, and its window should not wait for the commands.
         if not arguments or Path(arguments[0]).is_absolute() or not _run(arguments, terminal):
-            return _open_window(expanded(map(path_from, arguments)))
+            return _open_window(expanded(map(non_empty_path, arguments)))
         return 0
     except EarmarkError as error:
         terminal.notice(str(error))
@@ -54,7 +62,7 @@ def _run(arguments: list[str], terminal: Terminal) -> bool:
         serve,
     )
 
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="earmark",
         usage="earmark [PATH ...]\n       earmark COMMAND ...",
         description="Chat about documents, on this computer alone. With no command, opens the "
