@@ -136,9 +136,10 @@ class LocalEngine:
         self.tokenizer = Tokenizer(launch.folder)
         context = launch.context or runtime.spec.context
         block_io = None
-        if launch.blocks and runtime.transfers and not launch.target:
+        target = launch.target
+        if launch.blocks and runtime.transfers and (not target or target.ability.layout):
             store = BlockStore(launch.blocks, launch.blocks_limit, launch.key)
-            block_io = BlockIO(store, launch.fingerprint, runtime.spec)
+            block_io = BlockIO(store, launch.fingerprint + repr(target or ""), runtime.spec)
         self.session = Session(runtime, self.tokenizer, context, block_io, growth)
         device = launch.target.device.provider if launch.target else "cpu"
         self.loaded = Loaded(context, device, self.tokenizer.fingerprint)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from earmark.graph_names import Layout
+
 Kind = Literal["npu", "gpu", "cpu"]
 KINDS: tuple[Kind, ...] = ("npu", "gpu", "cpu")
 """In the order that `auto` tries them."""
@@ -37,6 +39,10 @@ class Provider:
     """What publishers call its variant's folder, apart from `name`."""
     kind_option: str | None = None
     """The provider option that picks between NPU, GPU and CPU."""
+    layouts: tuple[Layout, ...] = ("whole", "layers")
+    """Those of the graph that saves its cache, in the order that they are tried."""
+    cache_on_host: bool = False
+    """Whether the generator keeps its cache in the CPU's memory."""
 
 
 PROVIDERS = {
@@ -66,7 +72,7 @@ PROVIDERS = {
         Provider(
             "openvino", "Intel OpenVINO", "OpenVINO", "OpenVINOExecutionProvider", "cpu",
             "pip install onnxruntime-ep-openvino", plugin="onnxruntime_ep_openvino",
-            also_runs=("cpu",), kind_option="device_type",
+            also_runs=("cpu",), kind_option="device_type", layouts=("layers",), cache_on_host=True,
         ),
         Provider(
             "webgpu", "WebGPU", "WebGPU", "WebGpuExecutionProvider", "gpu",

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 VERSION = 4
 """Raised whenever a prepared graph changes, so that installed models are prepared again."""
@@ -38,6 +39,17 @@ COMPACT = Form("compact.onnx", "compact.json")
 """Its cache is int8."""
 
 
+Layout = Literal["whole", "layers"]
+"""What a transfer takes the place of in a device's graph: the model, or each layer's attention."""
+DEVICE_PREFIX = "earmark-device"
+
+
+def device_form(source: str | None, layout: Layout) -> Form:
+    """For a GPU or NPU, from the graph named `source` or else the model's own."""
+    name = f"{DEVICE_PREFIX}.{layout}" + (f".{Path(source).stem}" if source else "")
+    return Form(f"{name}.onnx", f"{name}.json")
+
+
 def is_prepared(folder: Path) -> bool:
     """Whether the model needs no preparing. The compact graph is made only when it is wanted."""
     return is_current(folder, KERNELS) and is_current(folder, FULL)
@@ -56,6 +68,11 @@ def obstacle(folder: Path, form: Form = FULL) -> str | None:
         return "its graph has not been prepared"
     reason = _record(folder, form).get("obstacle")
     return str(reason) if reason else None
+
+
+def has_half_cache(folder: Path, form: Form) -> bool:
+    """Whether the cache of a device's graph is made of 16-bit floats."""
+    return bool(_record(folder, form).get("half"))
 
 
 def _record(folder: Path, form: Form) -> dict[str, object]:

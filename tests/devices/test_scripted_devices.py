@@ -28,7 +28,7 @@ TEXT = list(b"The lease of the harbour office begins in April, and it ends in Ma
 
 @pytest.fixture(autouse=True)
 def trials_are_put_back(monkeypatch):
-    for name in ("find_devices", "probe"):
+    for name in ("find_devices", "probe", "probe_saving"):
         monkeypatch.setattr(trials, name, getattr(trials, name))
 
 
@@ -43,6 +43,9 @@ class Computer:
         for variant in variants:
             self.install(variant)
         trials.find_devices, trials.probe = self._find, self._probe
+        self.obstacles, self.layouts_tried = {}, []
+        """For each layout, what its trial of saving gives or raises."""
+        trials.probe_saving = self._probe_saving
         self.store = Store(None)
         self.chat = self.store.create()
         self.launch()
@@ -72,6 +75,12 @@ class Computer:
         if isinstance(outcome := self.devices[launch.target.device], Exception):
             raise outcome
         return Ability(outcome)
+
+    def _probe_saving(self, launch, stop):
+        self.layouts_tried.append(launch.target.ability.layout)
+        if isinstance(outcome := self.obstacles.get(self.layouts_tried[-1]), Exception):
+            raise outcome
+        return outcome
 
     def _start(self, launch, stop):
         self.launches.append(launch)

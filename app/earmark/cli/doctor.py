@@ -17,7 +17,7 @@ from earmark.engine.spec import Spec, free_memory, in_pages
 from earmark.engine.trials import download_providers
 from earmark.errors import EarmarkError
 from earmark.host.model import chosen_model
-from earmark.host.placement import Placement
+from earmark.host.placement import Placement, Verdict
 from earmark.library import search_models
 from earmark.library.installed import InstalledModel, ModelLibrary
 from earmark.paths import Paths
@@ -48,10 +48,10 @@ def _doctor(args: argparse.Namespace, terminal: Terminal) -> None:
     versions = {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES}
     folders = {name: str(folder) for name, folder in dataclasses.asdict(paths).items()}
     memory = {"total_bytes": psutil.virtual_memory().total, "free_bytes": free_memory()}
-    devices, model = _devices(args, paths, terminal)
+    devices, model, verdicts = _devices(args, paths, terminal)
     choice = _kernels(model)
     search = search_models.describe(paths.models)
-    models = [_model(each) for each in ModelLibrary(paths.models).installed()]
+    models = [_model(each, verdicts) for each in ModelLibrary(paths.models).installed()]
     sections: dict[str, Sequence[tuple[str, ...]]] = {
         "Versions": [(name, version or "not installed") for name, version in versions.items()],
         "Folders": list(folders.items()),
@@ -86,7 +86,7 @@ def _version(package: str) -> str | None:
 
 def _devices(
     args: argparse.Namespace, paths: Paths, terminal: Terminal
-) -> tuple[list[dict[str, Any]], InstalledModel | None]:
+) -> tuple[list[dict[str, Any]], InstalledModel | None, list[Verdict]]:
     """A verdict on each device, and the model that they were tried with."""
     settings = load_settings(paths.settings, private=False).overridden(model=args.model)
     library, placement = ModelLibrary(paths.models), Placement(paths.probes)
@@ -107,15 +107,17 @@ def _devices(
         raise EarmarkError(f"The model {args.model} is not installed.")
     builds = library.builds(model.name) if model else []
     used, _ = placement.choose(builds, settings.device, waiting)
-    return [
+    verdicts = list(placement.verdicts(builds, waiting))
+    devices = [
         {
             "name": verdict.name,
             "usable": verdict.usable,
             "used": verdict.usable and verdict.name == (used.name if used else "cpu"),
             "reason": verdict.reason,
         }
-        for verdict in placement.verdicts(builds, waiting)
-    ], model
+        for verdict in verdicts
+    ]
+    return devices, model, verdicts
 
 
 def _kernels(model: InstalledModel | None) -> kernels.Choice:
@@ -138,7 +140,7 @@ def _status(device: dict[str, Any]) -> str:
     return "in use" if device["used"] else "usable" if device["usable"] else "no"
 
 
-def _model(model: InstalledModel) -> dict[str, Any]:
+def _model(model: InstalledModel, verdicts: Sequence[Verdict]) -> dict[str, Any]:
     choice = _kernels(model)
     found: dict[str, Any] = {
         "name": model.name,
@@ -151,7 +153,9 @@ def _model(model: InstalledModel) -> dict[str, Any]:
     context = min(spec.context, spec.tokens_in(free_memory() - model.size_bytes))
     obstacle = None if choice.used else graph_names.obstacle(model.folder)
     if model.variant != "cpu":
-        obstacle = f"it is built for {model.variant}"
+        obstacle = f"it is built for {model.variant}, and has not run there"
+        for target in (v.target for v in verdicts if v.build == model and v.target):
+            obstacle = None if target.ability.layout else target.ability.obstacle
     saving = (
         f"Its cache cannot be saved, because {obstacle}." if obstacle else "Its cache is saved."
     )

@@ -32,7 +32,7 @@ def _answer(channel: Channel) -> None:
                 channel.send(tokenizer.encode(pieces))
             case "flush":
                 session.settle(stop=lambda: False)
-                channel.send(None)
+                channel.send("flushed")
         session.settle(stop=channel.has_message)
 
 

@@ -10,7 +10,7 @@ from earmark import graph_names
 from earmark.engine import kernels, processor
 from earmark.engine.block_io import BlockIO
 from earmark.engine.blocks import BlockStore
-from earmark.engine.messages import Launch, Loaded
+from earmark.engine.messages import Launch, Loaded, Target
 from earmark.engine.protocol import Runtime
 from earmark.engine.runtime import OnnxRuntime
 from earmark.engine.sampling import Floats
@@ -28,13 +28,16 @@ def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
     tokenizer = Tokenizer(launch.folder)
     runtime, choice = _open_on_kernels(launch)
     obstacle = None
-    if not runtime:
+    if launch.target:
+        runtime, obstacle = _open_on_device(launch, launch.target)
+    elif not runtime:
         runtime, obstacle = _open(launch)
     runtime.drafts = runtime.drafts and launch.drafting
     spec, notices = runtime.spec, [choice.reason] if choice.surprising else []
     # The kernels read the weights in the mapped file, whose pages the system counts as free.
     mapped = _weights_bytes(launch.folder) if spec.kernels else 0
-    context, limits = fit_context(spec, launch.context, mapped)
+    # How much memory a GPU has is not known, so its smaller entries do not raise the limit.
+    context, limits = fit_context(replace(spec, half=False), launch.context, mapped)
     notices += limits
     if launch.compact and not spec.compact and not spec.kernels:
         why = obstacle or graph_names.obstacle(launch.folder, graph_names.COMPACT)
@@ -51,7 +54,7 @@ def load(launch: Launch) -> tuple[Session, Tokenizer, Loaded]:
     device = launch.target.device.provider if launch.target else "cpu"
     most, free = min(launch.context or spec.context, spec.context), free_memory()
     full, small = (min(most, replace(spec, compact=c).tokens_in(free)) for c in (False, True))
-    contexts = (0, 0) if obstacle or spec.kernels else (full, small)
+    contexts = (0, 0) if obstacle or spec.kernels or launch.target else (full, small)
     loaded = Loaded(context, device, tokenizer.fingerprint, tuple(notices), contexts, choice.used)
     return Session(runtime, tokenizer, context, block_io), tokenizer, loaded
 
@@ -63,6 +66,10 @@ def _rounding_identity(launch: Launch, spec: Spec, choice: kernels.Choice) -> st
     if spec.compact:  # scales that were found on another processor may differ in the last bit
         graph = (launch.folder / graph_names.COMPACT.graph).read_bytes()
         parts.append(xxhash.xxh3_128_hexdigest(graph))
+    if target := launch.target:
+        # The device names its provider, hardware and driver. A build's options are in its config.
+        config = (launch.folder / "genai_config.json").read_bytes()
+        parts += [repr(target), spec.entry_type, xxhash.xxh3_128_hexdigest(config)]
     return " | ".join(parts)
 
 
@@ -88,11 +95,20 @@ def _open_on_kernels(launch: Launch) -> tuple[Runtime | None, kernels.Choice]:
     return runtime, choice
 
 
+def _open_on_device(launch: Launch, target: Target) -> tuple[Runtime, str | None]:
+    """The model, and why its cache cannot be saved. The probes have settled what works."""
+    obstacle = target.ability.obstacle
+    if target.ability.layout and launch.blocks:
+        try:
+            return OnnxRuntime(launch.folder, launch.threads, prepared=True, target=target), None
+        except RuntimeError as error:
+            obstacle = f"its prepared graph does not load ({str(error).splitlines()[0]})"
+    runtime = OnnxRuntime(launch.folder, launch.threads, prepared=False, target=target)
+    return runtime, f"it runs through {target.device}, where {obstacle}"
+
+
 def _open(launch: Launch) -> tuple[Runtime, str | None]:
     """The model on the runtime's own operators, and why its cache cannot be saved."""
-    if target := launch.target:  # its probe has settled what works
-        on_device = OnnxRuntime(launch.folder, launch.threads, prepared=False, target=target)
-        return on_device, f"it runs through {target.device}"
     can_compact = launch.compact and not graph_names.obstacle(launch.folder, graph_names.COMPACT)
 
     def proven(*, prepared: bool) -> Runtime:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from earmark.devices import Device
+from earmark.graph_names import Layout
 from earmark.lock.key import Key
 
 Finish = Literal["stop", "length", "cancelled"]
@@ -37,6 +38,10 @@ class Ability:
 
     mode: Mode = "rewind"
     longest_slice: int | None = None
+    layout: Layout | None = None
+    """That of the graph on which its cache was saved and restored with the same results."""
+    obstacle: str = "that has not been tried"
+    """With no `layout`, why its cache cannot be saved."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -28,9 +29,14 @@ _MOST_DIFFERENCE = 0.1
 
 
 def probe_launch(launch: Launch) -> Ability:
-    tokenizer = Tokenizer(launch.folder)
     runtime = OnnxRuntime(launch.folder, launch.threads, prepared=False, target=launch.target)
-    return probe(runtime, tokenizer.encode([_TEXT])[:_LENGTH], tokenizer.encode([_DETOUR]))
+    return probe(runtime, *sample_tokens(launch.folder))
+
+
+def sample_tokens(folder: Path) -> tuple[list[int], list[int]]:
+    """A text to try the model on, and a detour from it."""
+    tokenizer = Tokenizer(folder)
+    return tokenizer.encode([_TEXT])[:_LENGTH], tokenizer.encode([_DETOUR])
 
 
 def probe(runtime: Runtime, tokens: Sequence[int], detour: Sequence[int]) -> Ability:

@@ -14,6 +14,7 @@ _POLL_SECONDS = 0.05
 HANG_SECONDS = 60
 """How long a device may be silent. The CPU has no limit: it may be slow, but has no driver."""
 _SECONDS_A_TOKEN = 0.05  # on top, where a prompt is read in one call
+_SECONDS_A_RESTORED_TOKEN = 0.004  # on top, since a restore reports no progress
 
 
 class EngineProcess:
@@ -47,8 +48,11 @@ class EngineProcess:
 
     def run(self, job: Generation, stop: Stop) -> Generator[Event, None, None]:
         self._send(job)
-        whole = len(job.tokens) if self._target and self._target.ability.mode == "fresh" else 0
-        self._patience = HANG_SECONDS + whole * _SECONDS_A_TOKEN
+        self._patience = HANG_SECONDS
+        if self._target and self._target.ability.mode == "fresh":
+            self._patience += len(job.tokens) * _SECONDS_A_TOKEN
+        elif self._target and self._target.ability.layout:
+            self._patience += len(job.tokens) * _SECONDS_A_RESTORED_TOKEN
         self._busy, stopping = True, False
         try:
             while self._busy:
@@ -68,7 +72,7 @@ class EngineProcess:
         try:
             with contextlib.suppress(EarmarkError):
                 self._abandon_job()
-                if self.alive and not self._target:
+                if self.alive and (not self._target or self._target.ability.layout):
                     self.flush()
         finally:
             self._child.close()
@@ -83,18 +87,25 @@ class EngineProcess:
 
     def _call(self, request: object) -> Any:
         self._send(request)
-        return self._receive(None)
+        try:
+            # In short waits, as a device can also hang while it hands over blocks between jobs.
+            while (answer := self._receive(_POLL_SECONDS)) is None:
+                pass
+        except KeyboardInterrupt:
+            self._child.close()  # the answer would be taken for that of the next request
+            raise
+        return answer
 
     def _send(self, message: object) -> None:
         # If the child has gone, the next receive says why.
         with contextlib.suppress(Disconnected):
             self._child.send(message)
 
-    def _receive(self, timeout: float | None) -> Any:
+    def _receive(self, timeout: float) -> Any:
         try:
             message = self._child.receive(timeout)
         except TimeoutError:
-            self._silence += timeout or 0  # not by the clock, which runs on while a laptop sleeps
+            self._silence += timeout  # not by the clock, which runs on while a laptop sleeps
             if self._target and self._silence > self._patience:
                 self._child.close()
                 raise EarmarkError(f"It gave no answer in {self._patience:.0f} seconds.") from None
@@ -103,10 +114,6 @@ class EngineProcess:
             advice = "" if self._target else " Your chat is safe; ask again to start it afresh."
             cause = self._child.cause_of_death()
             raise EarmarkError(f"The model stopped ({cause}).{advice}") from None
-        except KeyboardInterrupt:
-            if timeout is None:  # the answer would be taken for that of the next request
-                self._child.close()
-            raise
         self._silence = 0
         if isinstance(message, EarmarkError):
             self._child.close()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from earmark.engine.sampling import Floats
 from earmark.engine.spec import Spec
 
-Entries = NDArray[np.float32 | np.int8]
+Entries = NDArray[np.float32 | np.float16 | np.int8]
 """Part of the cache, in the shape of `Spec.block_shape`."""
 
 

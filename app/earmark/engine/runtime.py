@@ -3,10 +3,13 @@
 import contextlib
 import copy
 import ctypes
+import functools
 import json
 import os
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +18,7 @@ import numpy as np
 import onnxruntime_genai as og
 
 from earmark import graph_names
-from earmark.devices import PROVIDERS, Device
+from earmark.devices import PROVIDERS, Device, Provider
 from earmark.engine import kernels as own_kernels
 from earmark.engine.messages import Ability, Target
 from earmark.engine.plugins import library_of
@@ -30,9 +33,10 @@ _KERNEL_POSITIONS = 32
 
 
 class OnnxRuntime:
-    """A `Runtime`. `prepared` picks a graph whose cache can be copied, which is for the CPU.
+    """A `Runtime`. `prepared` picks a graph whose cache can be copied.
 
     With `kernels`, the name of an instruction set, that is the graph on Earmark's own operators.
+    With a `target`, it is the one in the layout of its ability.
     """
 
     def __init__(
@@ -47,17 +51,25 @@ class OnnxRuntime:
     ) -> None:
         silence_generators_runtime()
         ability = target.ability if target else Ability()
+        on_device = None
+        if prepared and target:
+            assert ability.layout
+            on_device = graph_names.device_form(target.graph, ability.layout)
         self.spec = replace(
             Spec.read(folder),
             slice_limit=ability.longest_slice,
             compact=compact,
             kernels=bool(kernels),
+            half=bool(on_device and graph_names.has_half_cache(folder, on_device)),
         )
         self.appends = ability.mode != "fresh"
         self.rewinds = self.spec.rewinds and ability.mode == "rewind"
-        self.transfers = self.drafts = self._prepared = prepared
+        self.transfers = self._prepared = prepared
+        self.drafts = self._keeps_rows = prepared and not target
         decoder: dict[str, Any] = {"session_options": {"intra_op_num_threads": threads or cores()}}
-        if prepared:
+        if on_device:
+            decoder["filename"] = on_device.graph
+        elif prepared:
             # Threads then take work in small lots. By default one can be left with every KV head.
             decoder["session_options"]["session.dynamic_block_base"] = "4"
             form = graph_names.COMPACT if compact else graph_names.FULL
@@ -115,8 +127,9 @@ class OnnxRuntime:
         if self._prepared:
             self._generator.set_model_input(graph_names.FLAG, self._flag)
             self._generator.set_model_input(graph_names.SPAN, self._span)
-            self._generator.set_model_input(graph_names.FIRST_KEPT, self._first_kept)
             self._generator.set_model_input(graph_names.INCOMING, self._incoming)
+        if self._keeps_rows:
+            self._generator.set_model_input(graph_names.FIRST_KEPT, self._first_kept)
 
     def sibling(self) -> "OnnxRuntime":
         """The two share their extra inputs, which hold nothing from one call to the next."""
@@ -168,6 +181,23 @@ class OnnxRuntime:
         self._incoming[:, :, :, : len(tokens)] = entries
         self._transfer(tokens, 0, 0)
 
+    @contextlib.contextmanager
+    def counting_cpu_operators(self) -> Iterator[Counter[str]]:
+        """Afterwards, the counter has each kind of operator that the CPU's provider ran."""
+        counts: Counter[str] = Counter()
+        # The profile is named from within its folder, whose path may not be ASCII.
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            self._generator.set_runtime_option("enable_profiling", "profile")
+            try:
+                yield counts
+            finally:
+                self._generator.set_runtime_option("enable_profiling", "0")
+            profiles = [json.loads(file.read_bytes()) for file in Path().iterdir()]
+        if not profiles:
+            raise RuntimeError("The runtime does not say where its operators ran.")
+        ran = (event.get("args", {}) for profile in profiles for event in profile)
+        counts.update(r["op_name"] for r in ran if r.get("provider") == "CPUExecutionProvider")
+
     def _rounded(self, tokens: int) -> int:
         return tokens + (-tokens % _KERNEL_POSITIONS if self.spec.kernels else 0)
 
@@ -186,12 +216,18 @@ def _trips_windows(path: Path) -> bool:
 
 def _select(config: Any, device: Device, as_shipped: bool) -> None:
     provider = PROVIDERS[device.provider]
-    if library := library_of(provider):
-        og.register_execution_provider_library(provider.runtime_name, library)
+    _register(provider)
     if not as_shipped:
         config.append_provider(provider.genai_name)
     if option := provider.kind_option:
         config.set_provider_option(provider.genai_name, option, device.kind.upper())
+
+
+@functools.cache
+def _register(provider: Provider) -> None:
+    """The runtime refuses to do this twice in a process."""
+    if library := library_of(provider):
+        og.register_execution_provider_library(provider.runtime_name, library)
 
 
 def _return_freed_memory() -> None:

@@ -34,6 +34,8 @@ class Spec:
     compact: bool = False
     kernels: bool = False
     """Whether it runs on Earmark's kernels, whose cache is always int8."""
+    half: bool = False
+    """Whether its cache is made of 16-bit floats, as a GPU's usually is."""
 
     @classmethod
     def read(cls, folder: Path) -> "Spec":
@@ -64,7 +66,9 @@ class Spec:
 
     @property
     def entry_type(self) -> str:
-        return "int8" if self.compact or self.kernels else "float32"
+        if self.compact or self.kernels:
+            return "int8"
+        return "float16" if self.half else "float32"
 
     @property
     def entry_width(self) -> int:
@@ -73,7 +77,7 @@ class Spec:
 
     @property
     def bytes_per_token(self) -> int:
-        element = 4 if self.entry_type == "float32" else 1
+        element = {"int8": 1, "float16": 2, "float32": 4}[self.entry_type]
         return 2 * self.layers * self.heads * self.entry_width * element
 
     def tokens_in(self, free_bytes: int) -> int:

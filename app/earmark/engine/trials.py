@@ -31,6 +31,12 @@ def probe(launch: Launch, stop: Stop) -> Ability:
     return ability
 
 
+def probe_saving(launch: Launch, stop: Stop) -> str | None:
+    """Why the cache cannot be saved in the target's layout. A crash here costs only the saving."""
+    obstacle: str | None = _ask("saving_probe.probe_launch", [launch], 2 * PROBE_SECONDS, stop)
+    return obstacle
+
+
 def download_providers(stop: Stop) -> list[str]:
     if not importlib.util.find_spec("windowsml"):
         raise EarmarkError(

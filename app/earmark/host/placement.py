@@ -2,11 +2,13 @@
 
 import contextlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
+from earmark import graph_names
 from earmark.devices import HALF, HALF_GRAPH, KINDS, PROVIDERS, Device
 from earmark.engine import trials
 from earmark.engine.messages import Ability, Launch, Mode, Stop, Target
@@ -20,6 +22,8 @@ _MODES: dict[Mode, str] = {
     "replay": "It keeps the chat in memory, but reads it again after a rewind.",
     "fresh": "It reads the whole chat again for each turn.",
 }
+_PROBES_VERSION = 2
+"""Raised when a probe asks more than it did, so that what is remembered is tried again."""
 
 
 @dataclass(frozen=True)
@@ -113,9 +117,10 @@ class Placement:
         for build, target in _ways(device, builds):
             outcome = self._outcome(build, target, stop)
             if isinstance(outcome, Ability):
+                saved = "saved" if outcome.layout else f"not saved, because {outcome.obstacle}"
                 reason = (
                     f"{device} ({device.hardware or 'unnamed'}). {_MODES[outcome.mode]} "
-                    "What it reads is not saved: only the CPU's cache can be copied."
+                    f"What it reads is {saved}."
                 )
                 if device.kind == "cpu":
                     reason += " It is used only when chosen by name."
@@ -126,21 +131,66 @@ class Placement:
 
     def _outcome(self, build: InstalledModel, target: Target, stop: Stop) -> Ability | str:
         """What works, or why nothing does."""
-        key = " | ".join((build.fingerprint, repr(target), _generator_version()))
+
+        def probe() -> list[object] | str:
+            try:
+                return list(astuple(trials.probe(_launch(build, target), stop)))
+            except EarmarkError as error:
+                return str(error).rstrip(".") + "."
+
+        found = self._remembered(build, target, probe)
+        if not isinstance(found, list):
+            return str(found)
+        ability = Ability(*found)
+        if ability.mode != "rewind":  # blocks are copied out by an append that is taken back
+            return replace(ability, obstacle="it cannot rewind")
+        obstacles = []
+        for layout in PROVIDERS[target.device.provider].layouts:
+            saving = replace(ability, layout=layout)
+            if not (obstacle := self._obstacle(build, replace(target, ability=saving), stop)):
+                return saving
+            obstacles.append(obstacle)
+        return replace(ability, obstacle=obstacles[0])
+
+    def _obstacle(self, build: InstalledModel, target: Target, stop: Stop) -> str | None:
+        """Why the cache cannot be saved in the target's layout. Writes that graph if need be."""
+        assert target.ability.layout
+        form = graph_names.device_form(target.graph, target.ability.layout)
+        if not graph_names.is_current(build.folder, form):
+            from earmark.library.rewrite.prepare import prepare_for_device  # slow to import
+
+            try:
+                prepare_for_device(build.folder, target.graph, target.ability.layout)
+            except EarmarkError as error:  # such as a full disk, so it is tried at the next load
+                cause = error.__cause__ or error
+                return f"its graph could not be prepared ({str(cause).rstrip('.') or 'no memory'})"
+
+        def probe() -> str | None:
+            try:
+                return trials.probe_saving(_launch(build, target), stop)
+            except EarmarkError as error:
+                return f"a trial of saving failed ({str(error).rstrip('.')})"
+
+        return graph_names.obstacle(build.folder, form) or self._remembered(build, target, probe)
+
+    def _remembered(self, build: InstalledModel, target: Target, probe: Callable[[], Any]) -> Any:
+        """What `probe` gave for this build and target, now or at an earlier launch."""
+        versions = f"{_generator_version()} | {_PROBES_VERSION} | {graph_names.VERSION}"
+        key = " | ".join((build.fingerprint, repr(target), versions))
         try:
             known = dict(json.loads(self._record.read_bytes()))
         except (OSError, ValueError, TypeError):
             known = {}
         if key not in known:
-            launch = Launch(build.folder, build.fingerprint, target=target)
-            try:
-                known[key] = list(astuple(trials.probe(launch, stop)))
-            except EarmarkError as error:
-                known[key] = str(error).rstrip(".") + "."
+            known[key] = probe()
             with contextlib.suppress(EarmarkError):  # it is only probed again next time
                 make_private(self._record.parent)
                 write_atomically(self._record, json.dumps(known, indent=2).encode())
-        return Ability(*known[key]) if isinstance(known[key], list) else str(known[key])
+        return known[key]
+
+
+def _launch(build: InstalledModel, target: Target) -> Launch:
+    return Launch(build.folder, build.fingerprint, target=target)
 
 
 def cpu_build(builds: Sequence[InstalledModel]) -> InstalledModel | None:

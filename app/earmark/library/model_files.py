@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from earmark.devices import PROVIDERS
 from earmark.errors import EarmarkError
+from earmark.graph_names import DEVICE_PREFIX
 
 GENAI_CONFIG = "genai_config.json"
 GRAPH = "model.onnx"
@@ -64,7 +65,7 @@ def select(
             file
             for file in _under(chosen, files)
             if file != MANIFEST
-            and not file.startswith(nested)
+            and not file.startswith((*nested, DEVICE_PREFIX))
             and not file.endswith(_OTHER_FORMATS)
         )
         note = (

@@ -29,7 +29,8 @@ def _slice(add: Nodes, _: int, past: ir.Value, span: ir.Value) -> ir.Value:
 class Cache:
     """`pasts` are each layer's keys and then its values. `width` is one head's entry for a token.
 
-    `write` and `read` add the nodes that move the entries of the past with a given index.
+    `write` and `read` add the nodes that move the entries of the past with a given index, and
+    `opset` is the oldest operator set that has them.
     """
 
     ids: ir.Value
@@ -38,6 +39,44 @@ class Cache:
     width: int
     write: Callable[[Nodes, int, ir.Value, ir.Value, ir.Value], ir.Value] = _scatter
     read: Callable[[Nodes, int, ir.Value, ir.Value], ir.Value] = _slice
+    opset: int = _SCATTER_OPSET
+
+    def shape(self, tokens: int | str) -> list[int | str]:
+        """That of the entries of so many tokens, in all the pasts."""
+        assert self.pasts[0].shape is not None
+        return [len(self.pasts), 1, int(str(self.pasts[0].shape[1])), tokens, self.width]
+
+
+def extra_inputs(cache: Cache) -> tuple[ir.Value, ir.Value, ir.Value]:
+    """The flag, the span to copy out and the entries to copy in."""
+    return (
+        ir.val(graph_names.FLAG, ir.DataType.BOOL, [1]),
+        ir.val(graph_names.SPAN, ir.DataType.INT64, [2]),
+        ir.val(graph_names.INCOMING, cache.pasts[0].dtype, cache.shape("kv_n")),
+    )
+
+
+def appended(add: Nodes, cache: Cache) -> tuple[ir.Value, ir.Value]:
+    """The position of the first token of this append, and how many it has."""
+    count = add("Shape", cache.ids, start=1)
+    return add("Sub", add("Shape", cache.mask, start=1), count), count
+
+
+def incoming_entries(add: Nodes, incoming: ir.Value, index: int, count: ir.Value) -> ir.Value:
+    """Those for one past. It is cut on its own, while it is in the processor's cache."""
+    entries = add("Gather", incoming, add.constant(np.array(index, np.int64)))
+    return add("Slice", entries, add.integers(0), count, add.integers(2))
+
+
+def outgoing_entries(add: Nodes, cache: Cache, span: ir.Value) -> ir.Value:
+    read = (cache.read(add, index, past, span) for index, past in enumerate(cache.pasts))
+    zero = add.integers(0)
+    return add("Concat", *[add("Unsqueeze", entries, zero) for entries in read], axis=0)
+
+
+def no_entries(add: Nodes, cache: Cache) -> ir.Value:
+    assert cache.pasts[0].dtype is not None
+    return add.constant(np.zeros(list(map(int, cache.shape(0))), cache.pasts[0].dtype.numpy()))
 
 
 def first_kept_input() -> ir.Value:
@@ -49,16 +88,15 @@ def add_transfers(
     cache: Cache,
     results: Sequence[ir.Value],
     last: ir.Value,
-    first_kept: ir.Value,
+    first_kept: ir.Value | None,
     vocabulary: int,
 ) -> None:
-    """`results` are the kept rows' logits and the presents. `last` is the last row's logits."""
-    original, entry = model.graph, cache.pasts[0].dtype
-    assert entry is not None and cache.pasts[0].shape is not None
-    outer = [len(cache.pasts), 1, int(str(cache.pasts[0].shape[1]))]
-    flag = ir.val(graph_names.FLAG, ir.DataType.BOOL, [1])
-    span = ir.val(graph_names.SPAN, ir.DataType.INT64, [2])
-    incoming = ir.val(graph_names.INCOMING, entry, [*outer, "kv_n", cache.width])
+    """`results` are the kept rows' logits and the presents. `last` is the last row's logits.
+
+    With no `first_kept`, the graph gives only the last row.
+    """
+    original, drafting = model.graph, [first_kept] if first_kept else []
+    flag, span, incoming = extra_inputs(cache)
 
     final = [ir.Value(name=results[0].name, type=results[0].type)]
     final[0].shape = ir.Shape(["batch_size", 1, vocabulary])
@@ -66,8 +104,7 @@ def add_transfers(
         assert past.shape is not None
         shape = ir.Shape([past.shape[0], past.shape[1], "total_sequence_length", cache.width])
         final.append(ir.Value(name=present.name, type=past.type, shape=shape))
-    final.append(ir.val(graph_names.OUTGOING, entry))
-    final.append(ir.Value(name=graph_names.KEPT_LOGITS, type=final[0].type))
+    final.append(ir.val(graph_names.OUTGOING, incoming.dtype))
     copying = _copying_branch(cache, incoming, span, results[0], vocabulary)
 
     # The original graph becomes the other branch, and takes its inputs from outside.
@@ -80,17 +117,23 @@ def add_transfers(
     for value in weights:
         del original.initializers[str(value.name)]
     nothing = Nodes("kv_nothing")
-    unused = nothing.constant(np.zeros((*outer, 0, cache.width), entry.numpy()))
+    unused = no_entries(nothing, cache)
     original.extend(nothing.nodes)
     for value in results:
         value.name = f"computed/{value.name}"
     original.outputs.clear()
-    original.outputs.extend([last, *results[1:], unused, results[0]])
+    original.outputs.extend([last, *results[1:], unused])
+    if first_kept:
+        final.append(ir.Value(name=graph_names.KEPT_LOGITS, type=final[0].type))
+        original.outputs.append(results[0])
+        again = Nodes("kv_kept")
+        copying.outputs.append(again("Identity", copying.outputs[0]))
+        copying.extend(again.nodes)
 
     choice = ir.node("If", [flag], {"then_branch": copying, "else_branch": original}, outputs=final)
-    opsets = {**original.opset_imports, "": max(original.opset_imports[""], _SCATTER_OPSET)}
+    opsets = {**original.opset_imports, "": max(original.opset_imports[""], cache.opset)}
     model.graph = ir.Graph(
-        [*own_inputs, flag, span, incoming, first_kept],
+        [*own_inputs, flag, span, incoming, *drafting],
         final,
         nodes=[choice],
         initializers=weights,
@@ -103,16 +146,11 @@ def _copying_branch(
     cache: Cache, incoming: ir.Value, span: ir.Value, logits: ir.Value, vocabulary: int
 ) -> ir.Graph:
     add = Nodes("kv_copy")
-    zero, count = add.integers(0), add("Shape", cache.ids, start=1)
-    position = add("Sub", add("Shape", cache.mask, start=1), count)
-    presents, copied = [], []
-    for index, past in enumerate(cache.pasts):
-        # Cut one layer at a time, while it is in the processor's cache.
-        entries = add("Gather", incoming, add.constant(np.array(index, np.int64)))
-        update = add("Slice", entries, zero, count, add.integers(2))
-        presents.append(cache.write(add, index, past, update, position))
-        copied.append(add("Unsqueeze", cache.read(add, index, past, span), zero))
+    position, count = appended(add, cache)
+    presents = [
+        cache.write(add, index, past, incoming_entries(add, incoming, index, count), position)
+        for index, past in enumerate(cache.pasts)
+    ]
     assert logits.dtype is not None
-    no_logits = add.constant(np.zeros((1, 1, vocabulary), logits.dtype.numpy()))
-    last, kept = add("Identity", no_logits), add("Identity", no_logits)
-    return add.branch([last, *presents, add("Concat", *copied, axis=0), kept])
+    no_logits = add("Identity", add.constant(np.zeros((1, 1, vocabulary), logits.dtype.numpy())))
+    return add.branch([no_logits, *presents, outgoing_entries(add, cache, span)])
