@@ -1,6 +1,7 @@
 """What the saved cache gains and costs. docs/performance.md has the method and the results.
 
-python benchmarks/cache.py [--model NAME] [--document FILE.txt] [--tokens N] [--out FOLDER]
+python benchmarks/cache.py [--model NAME] [--device NAME] [--document FILE.txt] [--tokens N]
+                           [--out FOLDER]
 
 A document is read once, and then asked about in new processes and new chats. With --out, the
 blocks and each result are kept there, and the same command goes on where it stopped.
@@ -26,6 +27,7 @@ import earmark
 from earmark.engine import kernels, processor
 from earmark.engine.blocks import BlockStore
 from earmark.engine.tokenizer import Tokenizer
+from earmark.host.placement import Placement
 from earmark.library.installed import ModelLibrary
 from earmark.paths import Paths, write_atomically
 from earmark.progress import format_bytes
@@ -64,7 +66,7 @@ def beginning(text: str, tokenizer: Tokenizer, tokens: int) -> str:
     return text
 
 
-def ask_in_new_process(model: str, document: Path, question: str) -> Results:
+def ask_in_new_process(model: str, device: str, document: Path, question: str) -> Results:
     """The reply's JSON, with the most memory that the command's processes held together.
 
     `started` is the time from starting the command to the reply's first token. It is worked out
@@ -72,7 +74,7 @@ def ask_in_new_process(model: str, document: Path, question: str) -> Results:
     """
     command = [sys.executable, "-m", "earmark", "ask", question, "--doc", str(document), "--json"]
     command += ["--model", model, "--grounding", "whole", "--temperature", "0"]
-    command += ["--max-tokens", str(_REPLY_TOKENS), "--device", "cpu"]
+    command += ["--max-tokens", str(_REPLY_TOKENS), "--device", device]
     peak, began = 0, time.perf_counter()
     with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         while True:
@@ -89,13 +91,15 @@ def ask_in_new_process(model: str, document: Path, question: str) -> Results:
     reply = json.loads(output)
     if reply["coverage"]["documents"][0]["read"] != "whole":
         sys.exit("The document did not fit whole.")
+    if reply["device"] != device:
+        sys.exit(f"The model did not run on {device}. `earmark doctor` says why.")
     seconds = reply["seconds"]
     return {**reply, "peak": peak, "started": whole - seconds["total"] + seconds["first_token"]}
 
 
-def in_one_process(model: str, document: Path) -> dict[str, list[float]]:
+def in_one_process(model: str, device: str, document: Path) -> dict[str, list[float]]:
     """Seconds to the first token in new chats, and on coming back to each of them."""
-    with earmark.Assistant(model, device="cpu") as assistant:
+    with earmark.Assistant(model, device=device) as assistant:
         other = assistant.new_chat(system="Be brief.", temporary=True)
 
         def first_token(chat: earmark.Chat, number: int) -> float:
@@ -126,19 +130,29 @@ def measure(args: argparse.Namespace, record: Path) -> Results:
             results[key] = work()
             write_atomically(record, json.dumps(results, indent=1).encode())
 
+    def ask(question: str) -> Results:
+        return ask_in_new_process(args.model, args.device, document, question)
+
     def first_read() -> Results:
         store.clear()  # a read that was cut short cannot be timed
-        return {**ask_in_new_process(args.model, document, _QUESTIONS[0]), "disk": store.size()}
+        # A device is probed only once, so that is no part of a read.
+        Placement(paths.probes).choose(library.builds(model.name), args.device, lambda: False)
+        return {**ask(_QUESTIONS[0]), "disk": store.size()}
 
-    conditions = [model.fingerprint, kernels.for_computer().identity, document.stat().st_size]
+    on_cpu = args.device == "cpu"
+    operators = kernels.for_computer().identity if on_cpu else args.device
+    conditions = [model.fingerprint, operators, document.stat().st_size]
     once("conditions", lambda: conditions)
     if results["conditions"] != conditions:
-        sys.exit(f"{record} is of another model, document or build of the kernels. Delete it.")
+        sys.exit(
+            f"{record} is of another model, device, document or build of the kernels. Delete it."
+        )
     once("read", first_read)
-    once("reopened", lambda: [ask_in_new_process(args.model, document, q) for q in _QUESTIONS[1:]])
-    once("chats", lambda: in_one_process(args.model, document))
+    once("reopened", lambda: [ask(q) for q in _QUESTIONS[1:]])
+    once("chats", lambda: in_one_process(args.model, args.device, document))
     once("disk", store.size)
-    results["title"] = f"{model.name}, {processor.name()}. {kernels.for_model(model.folder).reason}"
+    where = kernels.for_model(model.folder).reason if on_cpu else f"It runs on {args.device}."
+    results["title"] = f"{model.name}, {processor.name()}. {where}"
     return results
 
 
@@ -171,6 +185,7 @@ def tables(results: Results) -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--model", default="smollm2-135m")
+    parser.add_argument("--device", default="cpu")
     parser.add_argument("--document", type=Path, help="UTF-8 text, in place of seeded clauses")
     parser.add_argument("--tokens", type=int, default=4096, help="how much of it to take")
     parser.add_argument("--out", type=Path, help="the folder that keeps blocks and results")

@@ -1,13 +1,11 @@
 """OpenVINO on its CPU device and WebGPU on a software adapter, and fallbacks that really happen."""
 
 import importlib.util
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
+from tests.devices.computer import apart
 from tests.engine.real import Watched, exact_tiny, fresh_logits
 from tests.library.real import smollm2
 from tests.scripted import LocalEngine, install_tiny
@@ -30,19 +28,12 @@ from earmark.errors import EarmarkError
 from earmark.host.placement import Placement
 from earmark.paths import Paths
 
-ADAPTER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 OPENVINO = Target(Device("openvino", "cpu"))
 
 
 def needs(plugin):
     missing = not importlib.util.find_spec(f"onnxruntime_ep_{plugin}")
     return pytest.mark.skipif(missing, reason=f"the {plugin} extra is not installed")
-
-
-@pytest.fixture(scope="module")
-def intel():
-    if not trials.find_devices("openvino", bool):
-        pytest.skip("OpenVINO is not installed, or this is not an Intel computer")
 
 
 def divergence(expected, actual):
@@ -76,12 +67,6 @@ def chat_with_rewind(folder, target):
     return turns
 
 
-def apart(function, *arguments):
-    """A plugin can be registered only once in a process."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
 @pytest.mark.usefixtures("intel")
 def test_openvino_chats_and_rewinds_as_the_cpu_does():
     folder = smollm2().folder
@@ -91,12 +76,8 @@ def test_openvino_chats_and_rewinds_as_the_cpu_does():
     assert max(divergence(fresh_logits(folder, tokens), seen) for tokens, seen, _ in turns) < 0.02
 
 
-@needs("webgpu")
-@pytest.mark.skipif(not ADAPTER.exists(), reason="needs libvulkan1 and chromium-common")
-def test_webgpu_chats_and_rewinds_as_the_cpu_does(monkeypatch):
-    monkeypatch.setenv("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
-    monkeypatch.setenv("VK_ICD_FILENAMES", str(ADAPTER))
-    (device,) = trials.find_devices("webgpu", bool)
+def test_webgpu_chats_and_rewinds_as_the_cpu_does(software_adapter):
+    device = software_adapter
     ability = trials.probe(Launch(exact_tiny(), "", target=Target(device)), bool)
     turns = apart(chat_with_rewind, exact_tiny(), Target(device, ability=ability))
     assert all(reused > len(turns[0][0]) for *_, reused in turns[1:])

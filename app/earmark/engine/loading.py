@@ -97,14 +97,14 @@ def _open_on_kernels(launch: Launch) -> tuple[Runtime | None, kernels.Choice]:
 
 def _open_on_device(launch: Launch, target: Target) -> tuple[Runtime, str | None]:
     """The model, and why its cache cannot be saved. The probes have settled what works."""
-    obstacle = target.ability.obstacle
+    obstacle = f"it runs through {target.device}, where {target.ability.obstacle}"
     if target.ability.layout and launch.blocks:
         try:
             return OnnxRuntime(launch.folder, launch.threads, prepared=True, target=target), None
         except RuntimeError as error:
             obstacle = f"its prepared graph does not load ({str(error).splitlines()[0]})"
     runtime = OnnxRuntime(launch.folder, launch.threads, prepared=False, target=target)
-    return runtime, f"it runs through {target.device}, where {obstacle}"
+    return runtime, obstacle
 
 
 def _open(launch: Launch) -> tuple[Runtime, str | None]:
