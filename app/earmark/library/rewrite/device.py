@@ -55,13 +55,14 @@ def branch_attention(
 
     add = Nodes("kv")
     copying, computing = add.inner("copy"), add.inner("compute")
+    count = copying("Shape", cache.ids, start=1)
     # OpenVINO takes an `If` if it knows every operator in it, and would be sent the whole cache.
-    copying(_HOST_OPERATOR, incoming)
+    # This must not take `incoming`: WebGPU aborts if one branch uses that on both devices.
+    copying(_HOST_OPERATOR, count)
     bounds = [copying.integers(n) for n in (0, 1, 1)]
     copied = [copying("Slice", value, *bounds) for value in rows]
     copied.append(transfer.outgoing_entries(copying, cache, span))
     # Cut here, the entries reach the device once, and not once for each layer.
-    count = copying("Shape", cache.ids, start=1)
     copied.append(copying("Slice", incoming, bounds[0], count, copying.integers(3)))
     computed = [computing("Identity", value) for value in rows]
     computed += [transfer.no_entries(computing, cache) for _ in range(2)]
