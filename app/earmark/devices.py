@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from earmark.graph_names import Layout
-
 Kind = Literal["npu", "gpu", "cpu"]
 KINDS: tuple[Kind, ...] = ("npu", "gpu", "cpu")
 """In the order that `auto` tries them."""
+
+Layout = Literal["whole", "layers"]
+"""What a transfer takes the place of in a device's graph: the model, or each layer's attention."""
 
 HALF = "half"
 """Not an installed variant: the fp16 graph that the converter writes beside a CPU variant's."""

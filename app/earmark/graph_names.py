@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 VERSION = 4
 """Raised whenever a prepared graph changes, so that installed models are prepared again."""
@@ -39,12 +38,10 @@ COMPACT = Form("compact.onnx", "compact.json")
 """Its cache is int8."""
 
 
-Layout = Literal["whole", "layers"]
-"""What a transfer takes the place of in a device's graph: the model, or each layer's attention."""
 DEVICE_PREFIX = "earmark-device"
 
 
-def device_form(source: str | None, layout: Layout) -> Form:
+def device_form(source: str | None, layout: str) -> Form:
     """For a GPU or NPU, from the graph named `source` or else the model's own."""
     name = f"{DEVICE_PREFIX}.{layout}" + (f".{Path(source).stem}" if source else "")
     return Form(f"{name}.onnx", f"{name}.json")

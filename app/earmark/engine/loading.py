@@ -69,7 +69,8 @@ def _rounding_identity(launch: Launch, spec: Spec, choice: kernels.Choice) -> st
     if target := launch.target:
         # The device names its provider, hardware and driver. A build's options are in its config.
         config = (launch.folder / "genai_config.json").read_bytes()
-        parts += [repr(target), spec.entry_type, xxhash.xxh3_128_hexdigest(config)]
+        parts += [repr(target.device), str(target.graph), str(target.ability.layout)]
+        parts += [spec.entry_type, xxhash.xxh3_128_hexdigest(config)]
     return " | ".join(parts)
 
 

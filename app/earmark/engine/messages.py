@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from earmark.devices import Device
-from earmark.graph_names import Layout
+from earmark.devices import Device, Layout
 from earmark.lock.key import Key
 
 Finish = Literal["stop", "length", "cancelled"]

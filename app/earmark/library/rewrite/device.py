@@ -95,8 +95,9 @@ def branch_attention(
 
 def _attention_of(pasts: Sequence[ir.Value]) -> ir.Node:
     """The one node that keeps this layer's keys and values."""
-    node, *others = pasts[0].consumers() or [None]
-    if node and not others and node.op_type == "GroupQueryAttention":
+    users = pasts[0].consumers()
+    if [user.op_type for user in users] == ["GroupQueryAttention"]:
+        (node,) = users
         presents = node.outputs[_PRESENTS]
         if list(node.inputs[_PASTS]) == list(pasts) and all(v.is_graph_output() for v in presents):
             return node

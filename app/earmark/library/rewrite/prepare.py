@@ -14,6 +14,7 @@ import numpy as np
 import onnx_ir as ir
 
 from earmark import graph_names
+from earmark.devices import Layout
 from earmark.errors import EarmarkError
 from earmark.library.graph_file import load_graph
 from earmark.library.rewrite import device, transfer
@@ -38,7 +39,7 @@ def prepare(folder: Path) -> None:
         _attempt(folder, form, partial(write, folder))
 
 
-def prepare_for_device(folder: Path, source: str | None, layout: graph_names.Layout) -> None:
+def prepare_for_device(folder: Path, source: str | None, layout: Layout) -> None:
     """Write the graph that `graph_names.device_form` names, or a record of why there is none."""
     form, facts = graph_names.device_form(source, layout), {}
 
@@ -133,9 +134,7 @@ def _outputs(graph: ir.Graph, names: list[str]) -> list[ir.Value]:
     return [outputs[name] for name in names]
 
 
-def _rewrite_for_device(
-    model: ir.Model, config: dict[str, Any], layout: graph_names.Layout
-) -> ir.DataType:
+def _rewrite_for_device(model: ir.Model, config: dict[str, Any], layout: Layout) -> ir.DataType:
     """Returns the type of the cache's elements."""
     cache, result_names = _find_cache(model.graph, config["decoder"])
     entry, *others = {past.dtype for past in cache.pasts}
