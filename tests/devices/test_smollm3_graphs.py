@@ -2,7 +2,8 @@
 
 import pytest
 from tests import tiny
-from tests.devices.test_real_providers import ADAPTER, apart, divergence, needs
+from tests.devices.computer import apart
+from tests.devices.test_real_providers import divergence
 from tests.engine.real import fresh_logits
 
 from earmark.devices import HALF_GRAPH, Device
@@ -37,11 +38,8 @@ def test_the_fp16_graph_is_the_same_network(folder, monkeypatch):
     assert divergence(fresh_logits(folder, TOKENS), logits) < 0.01
 
 
-@needs("webgpu")
-@pytest.mark.skipif(not ADAPTER.exists(), reason="needs libvulkan1 and chromium-common")
-def test_webgpu_predicts_what_the_cpu_does(folder, monkeypatch):
+@pytest.mark.usefixtures("software_adapter")
+def test_webgpu_predicts_what_the_cpu_does(folder):
     """The software adapter has no fp16, so this is the fp32 graph."""
-    monkeypatch.setenv("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
-    monkeypatch.setenv("VK_ICD_FILENAMES", str(ADAPTER))
     logits = apart(read_step_and_rewind, folder, Target(Device("webgpu", "gpu")))
     assert divergence(fresh_logits(folder, TOKENS), logits) < 0.01
