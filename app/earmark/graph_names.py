@@ -38,6 +38,15 @@ COMPACT = Form("compact.onnx", "compact.json")
 """Its cache is int8."""
 
 
+DEVICE_PREFIX = "earmark-device"
+
+
+def device_form(source: str | None, layout: str) -> Form:
+    """For a GPU or NPU, from the graph named `source` or else the model's own."""
+    name = f"{DEVICE_PREFIX}.{layout}" + (f".{Path(source).stem}" if source else "")
+    return Form(f"{name}.onnx", f"{name}.json")
+
+
 def is_prepared(folder: Path) -> bool:
     """Whether the model needs no preparing. The compact graph is made only when it is wanted."""
     return is_current(folder, KERNELS) and is_current(folder, FULL)
@@ -56,6 +65,11 @@ def obstacle(folder: Path, form: Form = FULL) -> str | None:
         return "its graph has not been prepared"
     reason = _record(folder, form).get("obstacle")
     return str(reason) if reason else None
+
+
+def has_half_cache(folder: Path, form: Form) -> bool:
+    """Whether the cache of a device's graph is made of 16-bit floats."""
+    return bool(_record(folder, form).get("half"))
 
 
 def _record(folder: Path, form: Form) -> dict[str, object]:
