@@ -24,7 +24,7 @@ def hub(monkeypatch, paths):
     finish = threading.Event()
     install_tiny(paths, "spare").folder.rename(spare := paths.models.parent / "spare")
 
-    def add(library, source, *, report, variant):
+    def add(library, source, *, report, **_):
         if source == catalog.DEFAULT:
             raise HubRefused("The hub refused it.")
         while not finish.wait(0.01):
@@ -34,6 +34,7 @@ def hub(monkeypatch, paths):
 
     def use():
         monkeypatch.setattr(ModelLibrary, "add", add)
+        monkeypatch.setattr(search_models, "USUAL", ())
         return finish
 
     return use
@@ -43,37 +44,43 @@ def card(user, name):
     return user.window.models_page.cards[name]
 
 
-def test_the_first_start_shows_size_licence_and_fit_and_recommends_one(launch):
-    user, entry = launch(), catalog.find(catalog.DEFAULT)
+@pytest.fixture
+def browse(launch):
+    """Starts the app with no model, and goes on to the catalogue."""
+
+    def start(**settings):
+        user = launch(**settings)
+        user.click("Other models")
+        return user
+
+    return start
+
+
+def test_the_catalogue_shows_size_licence_and_fit_and_recommends_one(browse):
+    user, entry = browse(), catalog.find(catalog.DEFAULT)
     words = user.words(card(user, entry.name))
-    for fact in (format_bytes(entry.download_bytes), entry.licence, "pages", "Fits", "Recommended"):
+    for fact in ("7.6 GB download", entry.licence, "pages", "Fits", "Recommended"):
         assert fact in words
     assert user.words().count("Recommended") == 1
 
 
-def test_a_small_computer_is_recommended_a_model_that_fits(launch, monkeypatch):
+def test_a_small_computer_is_recommended_a_model_that_fits(browse, monkeypatch):
     monkeypatch.setattr(models_page, "free_memory", lambda: 2 * GB)
-    user = launch()
+    user = browse()
     name = next(iter(user.window.models_page.cards))
     assert name != catalog.DEFAULT
     assert all(word in user.words(card(user, name)) for word in ("Recommended", "Fits"))
     assert "Too large" in fit.describe_fit(catalog.find("qwen3-4b"), 2 * GB)
 
 
-def test_a_question_without_a_model_stays_in_the_composer(launch):
-    user = launch()
-    user.click("New chat")
-    user.send("Anyone?")
-    assert user.sees("There is no model to answer yet.")
-    assert user.editor.toPlainText() == "Anyone?"
-
-
 def test_a_refusal_is_told_and_the_next_model_offered(launch, hub, paths):
     hub().set()
     user, following = launch(), catalog.after(catalog.DEFAULT)
-    user.click("Install", card(user, catalog.DEFAULT))
-    assert user.sees("The hub refused it.")
-    user.click(f"Install {following.title} ({format_bytes(following.download_bytes)})")
+    user.click("Download 6.2 GB")
+    assert user.sees("The hub refused it.") and user.sees(following.title)
+    assert user.named(f"Download {format_bytes(following.download_bytes)}")
+    user.click("Other models")
+    user.click(f"Install {following.title}")
     assert user.sees("Ask about your documents")
     assert load_settings(paths.settings).model == following.name
 
@@ -98,8 +105,8 @@ def test_an_install_pauses_resumes_and_leaves_the_chat_and_its_model_alone(user,
     assert user.wait(lambda: "Qwen3 4B · CPU" in user.page.header.model.text())
 
 
-def test_a_model_is_added_from_a_folder_runs_and_is_removed(launch, paths, tmp_path):
-    user = launch(real=True, max_tokens=4)
+def test_a_model_is_added_from_a_folder_runs_and_is_removed(browse, paths, tmp_path):
+    user = browse(real=True, max_tokens=4)
     user.click("From a folder")
     user.choose_file(tiny.write_checkpoint(tmp_path / "mine"))
     assert user.sees("Ask about your documents")
@@ -107,13 +114,13 @@ def test_a_model_is_added_from_a_folder_runs_and_is_removed(launch, paths, tmp_p
     user.click("Models")
     user.click("Remove", card(user, "mine"))
     user.click("Remove", user.dialog())
-    assert user.sees("Welcome to Earmark")
+    assert user.sees("No model yet")
     assert not ModelLibrary(paths.models).installed()
     assert load_settings(paths.settings).model is None
 
 
-def test_a_name_that_is_no_repository_is_explained(launch):
-    user = launch()
+def test_a_name_that_is_no_repository_is_explained(browse):
+    user = browse()
     user.named("Repository")[0].setText("not a model")
     user.click("Add")
     assert user.sees("is not a folder, a Hugging Face repository")
@@ -126,12 +133,12 @@ def test_a_model_that_cannot_load_says_so_before_any_question(launch, paths):
     assert "not loaded" in user.page.header.model.text()
 
 
-def test_the_search_model_can_be_added_and_a_failure_is_told(launch, monkeypatch):
+def test_the_search_model_can_be_added_and_a_failure_is_told(browse, monkeypatch):
     def refuse(models, model, *, report):
         raise HubRefused("No search model today.")
 
     monkeypatch.setattr(search_models, "add", refuse)
-    user = launch()
+    user = browse()
     user.click("Install the search models")
     assert user.sees("No search model today.")
     assert user.named("Install the search models")

@@ -5,6 +5,7 @@ import shutil
 from tests.documents.fixtures import write_pdf
 from tests.library.real import NAME, smollm2
 
+from earmark.library import search_models
 from earmark.library.installed import ModelLibrary
 
 LEASE = (
@@ -17,13 +18,15 @@ LEASE = (
 def test_a_new_user_installs_asks_rewinds_and_finds_both_branches(launch, monkeypatch, tmp_path):
     real = smollm2()
 
-    def add_without_downloading_again(library, source, *, variant, report):
+    def add_without_downloading_again(library, source, **_):
         shutil.copytree(real.folder, library.folder / source)
         return library.find(source)
 
     monkeypatch.setattr(ModelLibrary, "add", add_without_downloading_again)
+    monkeypatch.setattr(search_models, "USUAL", ())
     user = launch(real=True, temperature=0, max_tokens=20)
     assert user.sees("Welcome to Earmark")
+    user.click("Other models")
     user.click("Install", user.window.models_page.cards[NAME])
     assert user.sees("Ask about your documents")
 

@@ -52,11 +52,16 @@ class Locking(QObject):
             self._workspace.remembered.setValue(_OFFERED, "yes")
             window.banners.drop("lock")
 
-        self._add_to_menu("Turn on the &lock…", turn_on, "")
-        if not self._workspace.remembered.value(_OFFERED):
+        def offer(is_starting: bool) -> None:
+            """Not on the first page, which has one thing to ask and stores nothing."""
+            is_due = not is_starting and not self._workspace.remembered.value(_OFFERED)
             text = "Earmark can encrypt the chats and documents that it stores on this computer."
             steps = {"Turn on the lock…": turn_on, "Not now": decline}
-            window.banners.say("lock", text, "info", steps, closable=False)
+            window.banners.say("lock", text * is_due, "info", steps, closable=False)
+
+        self._add_to_menu("Turn on the &lock…", turn_on, "")
+        window.start_page_toggled.connect(offer)
+        offer(window.start_page.isVisibleTo(window))
 
     def _watch(self) -> None:
         window = self._window
@@ -140,14 +145,13 @@ class Locking(QObject):
 
     def _is_working(self) -> bool:
         window, workspace = self._window, self._workspace
-        installing = any(each.task for each in window.models_page.installs.by_name.values())
         return (
             workspace.worker.busy
             or workspace.serving.answering
             or window.conversation.importer.busy
             or window.review_page.run.busy
             or window.matter_page.commands.transfer is not None
-            or installing
+            or bool(window.models_page.installs.running)
             or not window.conversation.drafts.save()
         )
 

@@ -103,7 +103,9 @@ class Menus:
         self._documents = add_action(
             self._view, "&Documents", self._in_chat(page.pane.show_list), "Ctrl+D"
         )
-        about = add_action(bar.addMenu("&Help"), "&About Earmark", self._about)
+        help_menu = bar.addMenu("&Help")
+        add_action(help_menu, "Try the &sample contract", self._in_chat(page.open_sample))
+        about = add_action(help_menu, "&About Earmark", self._about)
         about.setMenuRole(QAction.MenuRole.AboutRole)
         conversation.changed.connect(self._enable)
 

@@ -26,6 +26,7 @@ class Window(Frame):
     """It is empty until `furnish` builds its pages. Closing it closes its workspace."""
 
     closed = Signal()
+    start_page_toggled = Signal(bool)
 
     def __init__(self, paths: Paths) -> None:
         self._in_use = self._sidebar_made_way = False
@@ -38,7 +39,9 @@ class Window(Frame):
         from earmark.gui.chat.chat_page import ChatPage
         from earmark.gui.matters.matter_page import MatterPage
         from earmark.gui.menus import Menus, WindowActions
+        from earmark.gui.models.install_status import InstallStrip
         from earmark.gui.models.models_page import ModelsPage
+        from earmark.gui.models.start_page import StartPage
         from earmark.gui.review.review_page import ReviewPage
         from earmark.gui.sidebar import Sidebar
         from earmark.gui.state.conversation import Conversation
@@ -54,8 +57,10 @@ class Window(Frame):
         self.conversation = Conversation(workspace)
         self.read_ahead = ReadAhead(workspace, self.conversation)
         self.sidebar = Sidebar(workspace, self.conversation)
-        self.chat_page = ChatPage(workspace, self.conversation, self.read_ahead)
-        self.models_page = ModelsPage(workspace)
+        self.models_page = models = ModelsPage(workspace)
+        self.chat_page = ChatPage(workspace, self.conversation, self.read_ahead, models.installs)
+        self.start_page = StartPage(workspace, models.installs, models.free_bytes, models.install)
+        self.install_strip = InstallStrip(workspace, models.installs, models.install)
         self.review_page = ReviewPage(workspace)
         self.matter_watch = MatterWatch(workspace)
         self.idle_reading = IdleReading(workspace, self.read_ahead, self.matter_watch)
@@ -77,14 +82,18 @@ class Window(Frame):
         self._pages.addWidget(self.chat_page)
         self._troubles.setContentsMargins(12, 8, 12, 8)
         main = column(self._troubles, self._pages, gap=0, grow=1)
-        self.setCentralWidget(frame(row(self.sidebar, main, gap=0, grow=1)))
+        columns = row(self.sidebar, main, gap=0, grow=1)
+        self.setCentralWidget(frame(column(columns, self.install_strip, gap=0, grow=0)))
         self.sidebar.pages.addWidget(button("Settings", self.open_settings, "page", "settings"))
         self.add_page(self.models_page, "Models", "model", "Ctrl+Shift+M")
         self.add_page(self.review_page, "Reviews", "table", "Ctrl+Shift+T")
         self._pages.addWidget(self.matter_page)
+        self._pages.addWidget(self.start_page)
+        self._connect_models()
         self._connect_matters()
         self._connect()
         self._in_use = True
+        models.installs.resume()
         self._restore()
         self.review_page.run.resume()
 
@@ -99,6 +108,8 @@ class Window(Frame):
 
     def show_page(self, page: QWidget) -> None:
         self._pages.setCurrentWidget(page)
+        self.install_strip.give_way(page is self.start_page)
+        self.start_page_toggled.emit(page is self.start_page)
         self.matter_page.save_instructions()
         self.sidebar.mark(None)
         for each, link in self._page_buttons.items():
@@ -131,8 +142,7 @@ class Window(Frame):
         if paths:
             self.conversation.open(None)
             self.conversation.add_files(paths)
-            if self.read_ahead.model:
-                self.show_chat()
+            self.show_chat()
 
     def open_settings(self) -> None:
         from earmark.gui.preferences import Preferences
@@ -196,7 +206,6 @@ class Window(Frame):
         self.sidebar.new_chat_wanted.connect(self.new_chat)
         self.sidebar.temporary_chat_wanted.connect(self.new_temporary_chat)
         self.sidebar.menu_wanted.connect(self._menus.of_chat.popup)
-        self.models_page.first_model_ready.connect(self.show_chat)
         page.header.more.setMenu(self._menus.of_chat)
         page.header.sidebar_wanted.connect(self.toggle_sidebar)
         page.models_wanted.connect(lambda: self.show_page(self.models_page))
@@ -207,6 +216,36 @@ class Window(Frame):
         reviews.headway.connect(self._show_headway)
         reviews.panel.pane_toggled.connect(self._make_room)
         reviews.panel.cell_commands.chat_started.connect(self._go_on_in_chat)
+
+    def _connect_models(self) -> None:
+        start, models, chat = self.start_page, self.models_page, self.chat_page
+        start.models_wanted.connect(lambda: self.show_page(models))
+        for signal, act in (
+            (start.sample_wanted, chat.open_sample),
+            (start.files_wanted, chat.file_actions.choose_files),
+        ):
+            signal.connect(self.show_chat)
+            signal.connect(act)
+        start.dropped.connect(self.open_documents)
+        models.first_model_begun.connect(self._show_first_download)
+        models.first_model_ready.connect(self._show_first_model)
+        models.installs.noted.connect(self._show_install_note)
+        self.install_strip.details_wanted.connect(
+            lambda: self.show_page(models if self.read_ahead.model else start)
+        )
+
+    def _show_first_download(self) -> None:
+        if self._pages.currentWidget() is self.models_page:
+            self.show_page(self.start_page)
+
+    def _show_first_model(self) -> None:
+        """Whoever has gone on to a matter or a review is left there."""
+        if self._pages.currentWidget() in (self.start_page, self.models_page):
+            self.show_chat()
+
+    def _show_install_note(self, note: str) -> None:
+        steps = {"Models": lambda: self.show_page(self.models_page)}
+        self._troubles.say("install", note, "warning", steps)
 
     def _connect_matters(self) -> None:
         page, commands, idle = self.matter_page, self.matter_page.commands, self.idle_reading
@@ -285,10 +324,15 @@ class Window(Frame):
 
     def _restore(self) -> None:
         self.conversation.reopen(str(self.workspace.remembered.value("chat", "")))
+        conversation = self.conversation
         if self.read_ahead.model:
             self.show_chat()
-        else:
+        elif self.workspace.library.damaged():
             self.show_page(self.models_page)
+        elif conversation.attachments or conversation.waiting.of(conversation.id):
+            self.show_chat()
+        else:
+            self.show_page(self.start_page)
 
     def _open_chat(self, chat: str) -> None:
         if chat != self.conversation.id:

@@ -25,7 +25,7 @@ from huggingface_hub.utils import build_hf_headers, parse_ratelimit_headers  # t
 
 from earmark.errors import EarmarkError
 from earmark.library.filenames import inside
-from earmark.library.sources import HubRefused, Repository
+from earmark.library.sources import ConnectionFailed, HubRefused, Repository
 from earmark.paths import rename
 from earmark.progress import Progress, Report, format_seconds, ignore
 
@@ -276,7 +276,7 @@ def _explained(repository: str) -> Iterator[None]:
             cause = f"nothing came for {HF_HUB_DOWNLOAD_TIMEOUT} s"
         else:
             cause = str(error).rstrip(".") or type(error).__name__
-        raise EarmarkError(
+        raise ConnectionFailed(
             f"The connection to Hugging Face failed while fetching {repository}: {cause}. "
             f"Try again, and the download will go on from where it stopped. {_BY_FOLDER}"
         ) from error

@@ -50,6 +50,10 @@ class ModelLibrary:
         """The names whose download was begun and can go on."""
         return sorted({path.parent.name for path in self.folder.glob(".partial/*/download*")})
 
+    def downloads(self, name: str) -> list[Path]:
+        """The folders that hold what has arrived of an unfinished download."""
+        return list(self._work_folder(name).glob("download*"))
+
     def find(self, name: str) -> InstalledModel | None:
         """Raises if the model is here but damaged, so that it is not taken for missing."""
         return next(iter(self.builds(name)), None)
@@ -67,11 +71,12 @@ class ModelLibrary:
         report: Report = ignore,
         allow_native_code: bool = False,
         int4: bool = False,
+        search: bool = True,
     ) -> InstalledModel:
         """Install a catalogue name, a repository or a folder: its `variant`, or what it has.
 
         A repository that is already installed is not fetched again. A folder is read again, and
-        replaces the earlier copy.
+        replaces the earlier copy. With `search`, the search models follow a download.
         """
         origin, usual_name = resolve(source, variant)
         if name is None:
@@ -108,7 +113,7 @@ class ModelLibrary:
                     work.rmdir()
                 raise
             shutil.rmtree(work)
-        if isinstance(origin, Repository) and model not in same:
+        if search and isinstance(origin, Repository) and model not in same:
             notes = search_models.add_if_possible(self.folder, report)
             return replace(model, notes=model.notes + notes)
         return model

@@ -26,9 +26,14 @@ class SearchModel:
     name: str
     repository: Repository
     graph: str = model_files.GRAPH
+    download_bytes: int = 0
+    installed_bytes: int = 0
 
     def folder(self, models: Path) -> Path:
         return models / ".search" / self.name
+
+    def work_folder(self, models: Path) -> Path:
+        return models / ".search" / ".partial" / self.name
 
     def is_installed(self, models: Path) -> bool:
         return self.is_in(self.folder(models))
@@ -43,22 +48,30 @@ EMBEDDER = SearchModel(
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
         "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     ),
+    download_bytes=479_723_763,
+    installed_bytes=131_234_513,
 )
 RERANKER = SearchModel(
     "mmarco-mminilmv2-l12-h384-v1",
     Repository(
         "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", "1427fd652930e4ba29e8149678df786c240d8825"
     ),
+    download_bytes=487_676_249,
+    installed_bytes=131_325_011,
 )
 SPAN_FINDER = SearchModel(
     "roberta-base-squad2",
     Repository("deepset/roberta-base-squad2", "adc3b06f79f797d1c575d5479d6f5efe54a9e3b4"),
+    download_bytes=497_610_153,
+    installed_bytes=132_015_294,
 )
 """Tells whether a passage in English states the answer to a question."""
 ENGLISH = SearchModel(
     "all-minilm-l6-v2",
     Repository("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"),
     "onnx/model_quantized.onnx",
+    download_bytes=23_684_031,
+    installed_bytes=23_684_031,
 )
 """A small, ready-made embedder for English. It is used where `EMBEDDER` is not installed."""
 USUAL = (EMBEDDER, RERANKER, SPAN_FINDER)
@@ -115,7 +128,8 @@ def add(
 
     place = model.folder(models)
     make_private(models)
-    work = make_private(place.parent) / ".partial" / model.name
+    make_private(place.parent)
+    work = model.work_folder(models)
     job = Install(
         source or model.repository, model.name, work / "download", work / "staging", False
     )
@@ -144,6 +158,20 @@ def add_if_possible(models: Path, report: Report) -> tuple[str, ...]:
         until = f"until `earmark models add {NAME}` succeeds"
         return (f"Search is {describe(models)} {until}. {error}",)
     return ()
+
+
+def discard_unfinished(models: Path) -> None:
+    """Delete what has arrived of them, unless an install is at work on it."""
+    import filelock
+
+    for work in (w for model in USUAL if (w := model.work_folder(models)).exists()):
+        try:
+            with filelock.FileLock(work.parents[1] / ".lock", timeout=0):
+                shutil.rmtree(work)
+        except filelock.Timeout:
+            return
+        except OSError as error:
+            raise EarmarkError(f"Cannot remove {work}: {error}.") from error
 
 
 def remove(models: Path, name: str) -> None:
@@ -180,7 +208,7 @@ def _download(job: Install, names: tuple[str, ...], report: Report) -> Path:
     from earmark.library import download  # adding a folder loads no network code
 
     assert isinstance(job.source, Repository)
-    listing = download.list_files(job.source)[1]
+    listing = download.list_files(job.source, report)[1]
     if absent := next((name for name in names if name not in listing), None):
         raise EarmarkError(f"{job.source} has no {absent}.")
     files = {name: listing[name] for name in names}

@@ -20,6 +20,10 @@ class HubRefused(EarmarkError):
     """The hub does not have this model, or will not hand it over. Another model may work."""
 
 
+class ConnectionFailed(EarmarkError):
+    """The hub cannot be reached, so no other model would arrive either."""
+
+
 @dataclass(frozen=True)
 class Repository:
     id: str

@@ -1,8 +1,6 @@
 """The page of the open chat, which puts its parts together."""
 
-from pathlib import Path
-
-from PySide6.QtCore import QEvent, QMimeData, QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QDragEnterEvent, QDragLeaveEvent, QDropEvent, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QSplitter
 
@@ -14,16 +12,20 @@ from earmark.gui.chat.composer import Composer
 from earmark.gui.chat.file_actions import FileActions
 from earmark.gui.chat.header import Header
 from earmark.gui.chat.job_actions import JobActions
+from earmark.gui.chat.next_questions import NextQuestions
 from earmark.gui.chat.transcript import Transcript
 from earmark.gui.chat.turn import TurnActions
 from earmark.gui.chat.welcome import Welcome
+from earmark.gui.state import sample
 from earmark.gui.state.conversation import Conversation
+from earmark.gui.state.installs import Installs
 from earmark.gui.state.read_ahead import ReadAhead
 from earmark.gui.state.workspace import Workspace
 from earmark.gui.viewer.pane import Pane
 from earmark.gui.viewer.read_status import describe_shortfall, read_statuses
 from earmark.gui.widgets.banners import Banner, Banners, Steps
 from earmark.gui.widgets.controls import column, counted, frame, label, readable, row
+from earmark.gui.widgets.dropping import take_files
 from earmark.storage.tree import Turn
 
 _SHARES = {False: [5800, 4200], True: [3800, 6200]}
@@ -36,7 +38,11 @@ class ChatPage(QFrame):
     pane_toggled = Signal(bool)
 
     def __init__(
-        self, workspace: Workspace, conversation: Conversation, read_ahead: ReadAhead
+        self,
+        workspace: Workspace,
+        conversation: Conversation,
+        read_ahead: ReadAhead,
+        installs: Installs,
     ) -> None:
         super().__init__()
         self._conversation, self._read_ahead = conversation, read_ahead
@@ -60,7 +66,10 @@ class ChatPage(QFrame):
             self.job_actions.show_side_by_side,
             self.job_actions.export_list,
         )
-        self.transcript = Transcript(conversation, actions)
+        self.next_questions = NextQuestions(
+            conversation, installs, self.pane.show_source, lambda text: self._suggest(text, PLAIN)
+        )
+        self.transcript = Transcript(conversation, actions, self.next_questions)
         conversation.opened.connect(
             self._opened
         )  # before FileActions, whose banners it would clear
@@ -73,13 +82,20 @@ class ChatPage(QFrame):
     def send(self, *, passages: bool = False) -> None:
         editor = self.composer.editor
         question = editor.toPlainText()
-        if question.strip() and self._has_model():
+        if question.strip():
             if self._conversation.ask(question, None, self.composer.answer_type, passages=passages):
                 editor.load_text(self._displaced[1] if self._displaced else "")
                 self._sent()
         elif passages:
             self.banners.say("hint", "Type your question first.")
             editor.setFocus()
+
+    def open_sample(self) -> None:
+        """In a chat of its own, unless the open one is still empty and in no matter."""
+        conversation, chat = self._conversation, self._conversation.chat
+        if chat and (chat.attachments or chat.turns or chat.matter):
+            conversation.open(None)
+        conversation.add_files([sample.CONTRACT])
 
     def rewind(self, turn: Turn) -> None:
         editor, chat = self.composer.editor, self._conversation.chat
@@ -95,10 +111,7 @@ class ChatPage(QFrame):
             self.transcript.scroll_to_end()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if _local_files(event.mimeData()):
-            # Any other action would tell the file manager that it may delete the original.
-            event.setDropAction(Qt.DropAction.CopyAction)
-            event.accept()
+        if take_files(event):
             self._drop_sign.setGeometry(self.rect().adjusted(14, 14, -14, -14))
             self._drop_sign.show()
             self._drop_sign.raise_()
@@ -108,9 +121,7 @@ class ChatPage(QFrame):
 
     def dropEvent(self, event: QDropEvent) -> None:
         self._drop_sign.hide()
-        event.setDropAction(Qt.DropAction.CopyAction)
-        event.accept()
-        self._conversation.add_files(_local_files(event.mimeData()))
+        self._conversation.add_files(take_files(event))
         self.composer.editor.setFocus()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -174,7 +185,7 @@ class ChatPage(QFrame):
         self.composer.files_wanted.connect(self.file_actions.choose_files)
         self.activity.passages_wanted.connect(self._answer_now)
         self.header.models_wanted.connect(self.models_wanted)
-        self.welcome.models_wanted.connect(self.models_wanted)
+        self.welcome.sample_wanted.connect(self.open_sample)
         self.welcome.files_wanted.connect(self.file_actions.choose_files)
         self.welcome.folder_wanted.connect(self.file_actions.choose_folder)
         self.welcome.suggested.connect(self._suggest)
@@ -205,17 +216,16 @@ class ChatPage(QFrame):
         self._show_outlook()
 
     def _show_guidance(self) -> None:
-        conversation = self._conversation
-        if not self._read_ahead.model:
-            self.welcome.show_step("model")
-        elif conversation.chat and conversation.chat.turns:
-            self.welcome.show_step("rewound")
+        conversation, has_model = self._conversation, self._read_ahead.model is not None
+        if conversation.chat and conversation.chat.turns:
+            self.welcome.show_step("rewound", has_model=has_model)
         else:
             names = [each.name for each in conversation.attachments if not each.failure]
             given = names or conversation.importer.progress(conversation.id)
-            self.welcome.suggest_for(names)
-            self.welcome.show_step("question" if given else "documents")
-        begun = bool(conversation.turns)
+            is_sample = sample.is_only_sample(conversation.attachments)
+            self.welcome.suggest_for(names, is_sample=is_sample, has_model=has_model)
+            self.welcome.show_step("question" if given else "documents", has_model=has_model)
+        begun = bool(conversation.turns or conversation.waiting.of(conversation.id))
         self.welcome.setVisible(not begun)
         self.transcript.setVisible(begun)
 
@@ -257,7 +267,7 @@ class ChatPage(QFrame):
         self.composer.editor.setFocus()
 
     def _suggest(self, question: str, job: Job) -> bool:
-        if taken := self._has_model() and self._conversation.ask(question, job=job):
+        if taken := self._conversation.ask(question, job=job):
             self._sent()
         return taken
 
@@ -304,7 +314,3 @@ class ChatPage(QFrame):
             if turn.id != head:  # without its last turn, a chat is simply rewound
                 text = f"Turn {number} is left out. The version that has it is kept."
                 self.banners.say("removed", text, steps={"Undo": undo})
-
-
-def _local_files(dragged: QMimeData) -> list[Path]:
-    return [Path(url.toLocalFile()) for url in dragged.urls() if url.isLocalFile()]

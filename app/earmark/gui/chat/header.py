@@ -71,7 +71,7 @@ class Header(QFrame):
         self._title.setText(chat.title if chat else "New chat")
         unknown = "working" if self._conversation.live else "not loaded"
         where = device.upper() if device else unknown
-        text = f"{model_title(model)} · {where}" if model else "No model"
+        text = f"{model_title(model)} · {where}" if model else "No model yet"
         self.model.setText(" " + without_mnemonics(text))
         set_tip(self.model, f"{text}. Click to change the model.")
 

@@ -2,6 +2,7 @@
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QResizeEvent, QShowEvent
+from PySide6.QtWidgets import QWidget
 
 from earmark.gui.chat.turn import TurnActions, TurnView
 from earmark.gui.state.conversation import Conversation
@@ -13,10 +14,10 @@ _SLACK = 8
 
 
 class Transcript(Scroller):
-    def __init__(self, conversation: Conversation, actions: TurnActions) -> None:
+    def __init__(self, conversation: Conversation, actions: TurnActions, below: QWidget) -> None:
         self._column = column(gap=26)
         self._earlier = button("Show earlier turns", self._show_earlier, "link")
-        content = column(row(None, self._earlier, None), self._column, None, gap=0)
+        content = column(row(None, self._earlier, None), self._column, below, None, gap=0)
         super().__init__(readable(content, (28, 22, 17, 14)), "Transcript")
         self._conversation, self._actions = conversation, actions
         self.views: list[TurnView] = []

@@ -6,20 +6,22 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame
 
 from earmark.answer.jobs.choice import is_spreadsheet
-from earmark.answer.request import Job
+from earmark.answer.request import PLAIN, Job
+from earmark.gui.state import sample
 from earmark.gui.widgets.controls import button, column, frame, glyph, label, row
 
 _SUGGESTIONS = {
     "Summarise this.": Job("summarise", ""),
     "List all the deadlines.": Job("extract"),
 }
+_FOR_THE_SAMPLE = dict.fromkeys(sample.QUESTIONS, PLAIN)
 _FOR_A_TABLE = {"How many entries are there?": Job("calculate")}
 
 
 class Welcome(QFrame):
     files_wanted = Signal()
     folder_wanted = Signal()
-    models_wanted = Signal()
+    sample_wanted = Signal()
     comparison_wanted = Signal()
     suggested = Signal(str, object)
 
@@ -28,16 +30,15 @@ class Welcome(QFrame):
         self._title, self._words = label("", "title", wrap=True), label("", "quiet", wrap=True)
         for line in (self._title, self._words):
             line.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        choose = button("Choose a model", self.models_wanted.emit, "primary")
+        trial = button("Try the sample contract", self.sample_wanted.emit, "link")
         files = button("Choose files", self.files_wanted.emit, "primary", "document")
         folder = button("Choose a folder", self.folder_wanted.emit, "", "folder")
-        jobs = _SUGGESTIONS | _FOR_A_TABLE
+        jobs = _FOR_THE_SAMPLE | _SUGGESTIONS | _FOR_A_TABLE
         self._ideas = {text: self._suggestion(text, job) for text, job in jobs.items()}
         self._comparing = button("Compare the two versions", self.comparison_wanted.emit)
-        ideas = (row(None, idea, None) for idea in (*self._ideas.values(), self._comparing))
+        ideas = (*self._ideas.values(), row(None, self._comparing, None))
         self._steps = {
-            "model": frame(row(None, choose, None)),
-            "documents": frame(row(None, files, folder, None)),
+            "documents": frame(column(row(None, files, folder, None), row(None, trial, None))),
             "question": frame(column(*ideas)),
             "rewound": frame(),
         }
@@ -45,12 +46,8 @@ class Welcome(QFrame):
         parts = (self._title, self._words, frame(), *self._steps.values())
         self.setLayout(column(None, logo, *parts, None, gap=12, margins=(32, 8, 32, 8)))
 
-    def show_step(self, step: str) -> None:
+    def show_step(self, step: str, *, has_model: bool) -> None:
         title, words = {
-            "model": (
-                "First, a model",
-                "Earmark answers with a model that runs on this computer.\nIt is downloaded once.",
-            ),
             "documents": (
                 "Ask about your documents",
                 "Drop files or a folder here, or just type a question.\n"
@@ -59,7 +56,10 @@ class Welcome(QFrame):
             "question": (
                 "What would you like to know?",
                 "You can ask while the model is still reading.\n"
-                "Check what matters against the sources under each reply.",
+                "Check what matters against the sources under each reply."
+                if has_model
+                else "A question shows the matching passages at once,\n"
+                "and is answered when the model is ready.",
             ),
             "rewound": ("Back at the start", "Ask something else. The earlier turns are kept."),
         }[step]
@@ -68,14 +68,20 @@ class Welcome(QFrame):
         for name, controls in self._steps.items():
             controls.setVisible(name == step)
 
-    def suggest_for(self, names: Sequence[str]) -> None:
-        """Offer the jobs that suit these documents."""
+    def suggest_for(self, names: Sequence[str], *, is_sample: bool, has_model: bool) -> None:
+        """Offer what suits these documents. A job has nothing to show until there is a model."""
+        for text in _FOR_THE_SAMPLE:
+            self._ideas[text].setVisible(is_sample)
         tables = [is_spreadsheet(name) for name in names]
         for text in _FOR_A_TABLE:
-            self._ideas[text].setVisible(any(tables))
+            self._ideas[text].setVisible(has_model and any(tables))
         for text, job in _SUGGESTIONS.items():
-            self._ideas[text].setVisible(job.name == "summarise" or not (tables and all(tables)))
+            suits = job.name == "summarise" or not (tables and all(tables))
+            self._ideas[text].setVisible(suits and has_model and not is_sample)
         self._comparing.setVisible(len(names) == 2)
 
     def _suggestion(self, text: str, job: Job) -> QFrame:
-        return frame(row(button(text, lambda: self.suggested.emit(text, job))))
+        role = "primary" if text == sample.QUESTIONS[0] else ""
+        idea = button(text, lambda: self.suggested.emit(text, job), role)
+        idea.setMinimumWidth(1)  # or a long one would keep the pane from opening in a small window
+        return frame(row(None, idea, None))

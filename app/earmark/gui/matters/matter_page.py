@@ -39,6 +39,7 @@ from earmark.gui.widgets.controls import (
     label,
     row,
 )
+from earmark.gui.widgets.dropping import take_files
 from earmark.gui.widgets.theme import icon
 from earmark.gui.widgets.wording import first_few
 from earmark.matters.matters import File, Matter, Matters
@@ -123,15 +124,10 @@ class MatterPage(QFrame):
         self._show_state()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
-            event.setDropAction(Qt.DropAction.CopyAction)  # or the original might be deleted
-            event.accept()
+        take_files(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        event.setDropAction(Qt.DropAction.CopyAction)
-        event.accept()
-        urls = event.mimeData().urls()
-        self._on(self.commands.add)([url.toLocalFile() for url in urls if url.isLocalFile()])
+        self._on(self.commands.add)(list(map(str, take_files(event))))
 
     def _on(self, act: Callable[..., object]) -> Callable[..., None]:
         """`act`, with the open matter as its first argument."""

@@ -1,13 +1,14 @@
 """One model on the Models page."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from PySide6.QtWidgets import QFrame, QWidget
 
 from earmark.engine.spec import in_pages, tokens_that_fit
 from earmark.gui.models.fit import describe_fit
+from earmark.gui.models.install_status import describe_install
 from earmark.gui.state.installs import Install
 from earmark.gui.state.workspace import model_title
 from earmark.gui.widgets.banners import Banner
@@ -16,7 +17,6 @@ from earmark.gui.widgets.controls import (
     Meter,
     button,
     column,
-    describe_progress,
     glyph,
     label,
     row,
@@ -38,6 +38,9 @@ class Offer:
     default: bool
     recommended: bool
     free_bytes: int
+    download_bytes: int
+    disk_bytes: int
+    """Both count any search models that would come with it."""
 
 
 @dataclass(frozen=True)
@@ -80,23 +83,20 @@ class ModelCard(QFrame):
 
     def show_progress(self, progress: Progress | None) -> None:
         install = self.offer.install
-        running, paused = bool(install and install.task), bool(install and not install.error)
-        self._progress.setVisible(running or paused)
-        self._meter.setVisible(running)
-        if running and progress:
-            self._progress.setText(describe_progress(progress))
+        words = describe_install(replace(install, progress=progress)) if install else ""
+        self._progress.setText(words)
+        self._progress.setVisible(bool(words))
+        self._meter.setVisible(progress is not None)
+        if progress:
             self._meter.show_progress(progress)
-        else:
-            self._progress.setText("Paused. What has been downloaded is kept.")
 
     def _facts(self) -> str:
         entry, installed = self._entry, self.offer.installed
         if installed:
             size, context = f"{format_bytes(installed.size_bytes)} on disk", installed.context
         elif entry:
-            size, context = f"{format_bytes(entry.download_bytes)} download", entry.context
-            if not entry.folder:
-                size += f" · {format_bytes(entry.disk_bytes)} of disk while it installs"
+            size, context = f"{format_bytes(self.offer.download_bytes)} download", entry.context
+            size += f" · needs {format_bytes(self.offer.disk_bytes)} of disk"
         else:
             return ""
         licence = [f"{entry.licence} licence"] if entry else []
@@ -122,7 +122,7 @@ class ModelCard(QFrame):
     def _problem(self) -> Banner | None:
         error = self.offer.install and self.offer.install.error
         if isinstance(error, HubRefused) and (other := catalog.after(self.offer.name)):
-            step = f"Install {other.title} ({format_bytes(other.download_bytes)})"
+            step = f"Install {other.title}"
             return Banner(str(error), "warning", {step: partial(self._actions.install, other.name)})
         problem = str(error) if error else self.offer.damage
         return Banner(problem, "error") if problem else None

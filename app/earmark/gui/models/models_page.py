@@ -1,4 +1,4 @@
-"""The Models page, which is also what a first start shows."""
+"""The Models page: the catalogue, other sources of models, and devices."""
 
 import copy
 from functools import partial
@@ -26,11 +26,13 @@ from earmark.gui.widgets.controls import (
     row,
 )
 from earmark.gui.widgets.dialogs import confirm, file_dialog
-from earmark.library import catalog
+from earmark.library import catalog, search_models
+from earmark.library.bundle import Bundle
 from earmark.library.recommend import recommended
 
 
 class ModelsPage(Scroller):
+    first_model_begun = Signal()
     first_model_ready = Signal()
 
     def __init__(self, workspace: Workspace) -> None:
@@ -38,17 +40,17 @@ class ModelsPage(Scroller):
         super().__init__(readable(column(self._sections, None), (32, 32, 32, 32)), "Models")
         self._workspace, self.installs = workspace, Installs(workspace)
         # Measured before any model is loaded, as that memory comes back when another is chosen.
-        self._free_bytes = free_memory()
+        self.free_bytes = free_memory()
         self.cards: dict[str, ModelCard] = {}
-        self._actions = CardActions(self._install, self.installs.pause, self._remove, self._use)
+        self._actions = CardActions(self.install, self.installs.pause, self._remove, self._use)
 
-        self._title, self._words = label("", "title"), label("", "quiet", wrap=True)
+        self._words = label("", "quiet", wrap=True)
         self._list = column(gap=10, margins=(0, 12, 0, 0))
-        for part in (self._title, self._words, frame(self._list)):
+        for part in (label("Models", "title"), self._words, frame(self._list)):
             self._sections.addWidget(part)
         self.add_section("Another model", self._make_other())
-        self.add_section("Search by meaning", SearchModel(workspace))
-        self.add_section("Devices", DeviceList(workspace, self._install))
+        self.add_section("Search by meaning", SearchModel(workspace, self.installs))
+        self.add_section("Devices", DeviceList(workspace, self.install))
         self.installs.changed.connect(self._fill)
         self.installs.moved.connect(self._move)
         self.installs.finished.connect(self._finished)
@@ -72,7 +74,7 @@ class ModelsPage(Scroller):
         self._problems = Banners()
 
         def add() -> None:
-            if source.text().strip() and self._install(source.text().strip()):
+            if source.text().strip() and self.install(source.text().strip()):
                 source.clear()
 
         source.returnPressed.connect(add)
@@ -86,11 +88,10 @@ class ModelsPage(Scroller):
         library, installs = self._workspace.library, self.installs.by_name
         installed = {model.name: model for model in library.installed()}
         damaged = library.damaged()
-        best = recommended(self._free_bytes, tokens_that_fit, self.installs.refused)
-        self._title.setText("Models" if installed else "Welcome to Earmark")
+        best = recommended(self.free_bytes, tokens_that_fit, self.installs.refused)
         self._words.setText(
-            ("" if installed else "To begin, install a model. ")
-            + "It runs on this computer: after the download, Earmark needs no network."
+            "A model runs on this computer: after the download, Earmark needs no network."
+            + " The sizes include the search models." * bool(search_models.missing(library.folder))
         )
         listed = [entry.name for entry in catalog.entries()]
         own = [name for name in (*installs, *damaged) if name not in listed]
@@ -99,6 +100,8 @@ class ModelsPage(Scroller):
         names = [*own, *installed, *leading, *([best.name] if best else []), *listed]
         before, self.cards = self.cards, {}
         for place, name in enumerate(dict.fromkeys(names)):
+            entry = catalog.find(name)
+            bundle = Bundle(library, entry) if entry and name not in installed else None
             offer = Offer(
                 name,
                 installed.get(name),
@@ -106,7 +109,9 @@ class ModelsPage(Scroller):
                 copy.copy(installs.get(name)),
                 default=name == default,
                 recommended=best is not None and name == best.name,
-                free_bytes=self._free_bytes,
+                free_bytes=self.free_bytes,
+                download_bytes=bundle.bytes_to_fetch if bundle else 0,
+                disk_bytes=bundle.disk_bytes if bundle else 0,
             )
             unchanged = name in before and before[name].offer == offer
             card = self.cards[name] = (
@@ -126,7 +131,7 @@ class ModelsPage(Scroller):
             self._use(name)
             self.first_model_ready.emit()
 
-    def _install(self, source: str, variant: str | None = None) -> bool:
+    def install(self, source: str, variant: str | None = None) -> bool:
         if not self._workspace.settings.model and (current := self._workspace.model_name()):
             self._use(current)  # or a better model would take over in mid-chat, unasked
         try:
@@ -137,6 +142,8 @@ class ModelsPage(Scroller):
         self._problems.clear()
         if not catalog.find(source):
             self.verticalScrollBar().setValue(0)
+        elif not self._workspace.model_name():
+            self.first_model_begun.emit()
         return True
 
     def _use(self, name: str) -> None:
@@ -153,5 +160,5 @@ class ModelsPage(Scroller):
 
     def _choose_folder(self) -> None:
         dialog = file_dialog(self, "The folder of a model", QFileDialog.FileMode.Directory)
-        dialog.fileSelected.connect(self._install)
+        dialog.fileSelected.connect(self.install)
         dialog.open()

@@ -3,29 +3,32 @@
 from PySide6.QtWidgets import QFrame
 
 from earmark.errors import Cancelled, EarmarkError
+from earmark.gui.state.installs import Installs
 from earmark.gui.state.workspace import Workspace
 from earmark.gui.widgets.banners import Banners
 from earmark.gui.widgets.controls import button, column, describe_progress, label, row
 from earmark.library import search_models
-from earmark.progress import Progress
+from earmark.progress import Progress, format_bytes
 
 
 class SearchModel(QFrame):
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, installs: Installs) -> None:
         super().__init__()
-        self._workspace, self._installing = workspace, False
+        self._workspace, self._installs, self._installing = workspace, installs, False
         self._words, self._problems = label("", "quiet", wrap=True), Banners()
         self._install = button("Install the search models", self._start)
         self.setLayout(column(row(self._words, self._install, grow=0), self._problems))
         workspace.models_changed.connect(self._show_state)
+        installs.changed.connect(self._show_state)
 
     def _show_state(self) -> None:
-        installed = not search_models.missing(self._workspace.paths.models)
-        self._install.setVisible(not installed and not self._installing)
+        missing = search_models.missing(self._workspace.paths.models)
+        size = format_bytes(sum(model.download_bytes for model in missing))
+        self._install.setVisible(bool(missing) and not (self._installing or self._installs.running))
         self._words.setText(
-            "Installed. Passages are found by their words and by their meaning, in many languages."
-            if installed
-            else "A 1.5 GB download finds passages in other words or languages, and checks answers."
+            f"A {size} download finds passages in other words or languages, and checks answers."
+            if missing
+            else "Installed. Passages are found by their words and meaning, in many languages."
         )
 
     def _start(self) -> None:

@@ -26,10 +26,13 @@ from earmark.gui.widgets.controls import (
     describe_progress,
     row,
 )
+from earmark.gui.widgets.dropping import take_files
 from earmark.gui.widgets.wording import first_few
 from earmark.progress import Progress, format_seconds
 from earmark.review.question_sets import QuestionSets
 from earmark.review.reviews import Review
+
+_NO_MODEL = "This review starts as soon as there is a model"
 
 
 class ReviewPage(QFrame):
@@ -78,11 +81,10 @@ class ReviewPage(QFrame):
         self._show_state()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
-            event.acceptProposedAction()
+        take_files(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        paths = [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
+        paths = list(map(str, take_files(event)))
         (self.commands if self.review else self.form).add_files(paths)
 
     def _lay_out(self) -> None:
@@ -168,11 +170,11 @@ class ReviewPage(QFrame):
         if progress and (run.reading or review == run.review):
             words = _describe(progress)
         elif is_due and review != run.review:
-            words = "Waiting for another review to finish"
+            words = "Waiting for another review to finish" if run.review else _NO_MODEL
         elif progress and not review:
             words = f"A review is running: {_describe(progress)}"
         self._words.setText(" ".join(words.split()))
-        self._stop.setVisible(run.busy)
+        self._stop.setVisible(run.busy or is_due)
         self._meter.setVisible(run.busy)
         self._meter.show_progress(progress or Progress(""))
         self._go_on.setVisible(self._waiting > 0 and not is_due)

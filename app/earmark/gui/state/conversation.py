@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from earmark.answer.answer_type import AnswerType
 from earmark.answer.events import Delta, Planned
 from earmark.answer.request import AUTO, PLAIN, Job
 from earmark.chat.controller import Asked, Controller
 from earmark.errors import Cancelled, EarmarkError
-from earmark.gui.state.drafts import Drafts
+from earmark.gui.state.drafts import BETWEEN, Drafts
 from earmark.gui.state.importing import Importer
 from earmark.gui.state.tasks import Task
+from earmark.gui.state.waiting import WaitingQuestion, WaitingQuestions
 from earmark.gui.state.workspace import Workspace
 from earmark.progress import Progress
 from earmark.storage.document_sets import Attachment
@@ -70,6 +71,7 @@ class Conversation(QObject):
         self.chat: Chat | None = None
         self.importer = Importer(workspace)
         self.drafts = Drafts(workspace, self.importer, self.store_of)
+        self.waiting = WaitingQuestions(workspace, self.drafts)
         self._lives: dict[str | None, Live] = {}
         self._memory: Store | None = None
         self._revision = self._store.database.revision()
@@ -77,6 +79,9 @@ class Conversation(QObject):
         self._watch.timeout.connect(self._catch_up)
         self._watch.start()
         self.importer.ended.connect(self._files_arrived)
+        self.waiting.restore(self._stored)
+        for signal in (self.changed, workspace.models_changed, workspace.settings_changed):
+            signal.connect(self._serve_waiting, Qt.ConnectionType.QueuedConnection)
 
     @property
     def id(self) -> str | None:
@@ -148,14 +153,29 @@ class Conversation(QObject):
         passages: bool = False,
         job: Job = AUTO,
     ) -> bool:
-        """Whether the question was taken."""
+        """Whether the question was taken. With no model, it joins those that are `waiting`."""
         if self.live or not question.strip() or not (chat := self._begun()):
             return False
+        if not instead_of and (self.waiting.of(chat.id) or not self._workspace.model_name()):
+            typed = self.drafts.of(chat)
+            self.drafts.keep(chat.id, "" if typed.strip() == question.strip() else typed)
+            self.waiting.add(WaitingQuestion(chat.id, question.strip(), answer_type, job))
+            self.changed.emit()
+            return True
         parent, other = (instead_of.parent, instead_of.id) if instead_of else (chat.head, None)
         self.drafts.hold(chat, question.strip())
         grounding = "passages" if passages else None
         self._send(Live(chat.id, question.strip(), parent, other, grounding, answer_type, job))
         return True
+
+    def withdraw(self, question: WaitingQuestion) -> None:
+        """A waiting question returns to the draft, before what was typed since."""
+        typed = self.drafts.of(self._stored(question.chat))
+        self.drafts.keep(question.chat, draft := BETWEEN.join(filter(None, (question.text, typed))))
+        self.waiting.remove(question)
+        if question.chat == self.id:
+            self.draft_replaced.emit(draft)
+            self.changed.emit()
 
     def stop(self) -> None:
         if live := self.live:
@@ -191,6 +211,8 @@ class Conversation(QObject):
         self.importer.cancel(chat)
         if live := self._lives.get(chat):
             self._stop(live)
+        for question in reversed(self.waiting.of(chat)):
+            self.withdraw(question)
         self.drafts.save()
         if chat == self.id:
             self.chat = None
@@ -244,10 +266,27 @@ class Conversation(QObject):
 
     def _lose(self, chat: str) -> None:
         """Go on in a new chat, with what was typed."""
-        typed = self.drafts.of(self.chat)
-        self.drafts.keep(None, "\n\n".join(filter(None, (typed, self.drafts.of(None)))))
+        typed = [*(question.text for question in self.waiting.of(chat)), self.drafts.of(self.chat)]
+        self.drafts.keep(None, BETWEEN.join(filter(None, (*typed, self.drafts.of(None)))))
         self.let_go(chat)
         self.vanished.emit()
+
+    def _serve_waiting(self) -> None:
+        """Ask each chat's first waiting question. With no model, search for the open chat's."""
+        if not self.waiting.chats or not self._watch.isActive():  # the window may have closed
+            return
+        if not self._workspace.model_name():
+            if self.chat:
+                self.waiting.search(self.chat)
+            return
+        for chat_id in (each for each in self.waiting.chats if each not in self._lives):
+            question, chat = self.waiting.of(chat_id)[0], self._stored(chat_id)
+            if chat:
+                self.drafts.hold(chat, question.text)
+            self.waiting.remove(question)
+            if chat:
+                asked = chat.id, question.text, chat.head
+                self._send(Live(*asked, None, None, question.answer_type, question.job))
 
     def _send(self, live: Live) -> None:
         def ask(controller: Controller, task: Task) -> None:
@@ -321,7 +360,9 @@ class Conversation(QObject):
             self._erase_if_empty(chat)
 
     def _erase_if_empty(self, chat_id: str, *, closing: bool = False) -> None:
-        working = chat_id in self._lives or (self.importer.progress(chat_id) and not closing)
+        working = chat_id in (*self._lives, *self.waiting.chats) or (
+            self.importer.progress(chat_id) and not closing
+        )
         chat = None if working else self._stored(chat_id)
         read = chat and any(not (each.failure or each.origin) for each in chat.attachments)
         if chat and not (read or chat.turns or self.drafts.of(chat).strip()):

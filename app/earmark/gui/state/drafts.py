@@ -11,6 +11,7 @@ from earmark.storage.store import Store
 from earmark.storage.tree import Chat
 
 _PAUSE_MS = 700
+BETWEEN = "\n\n"
 
 
 class Drafts(QObject):
@@ -22,6 +23,7 @@ class Drafts(QObject):
         self._typed: dict[str | None, str] = {}
         self._unsaved: set[str | None] = set()
         self._waiting: dict[str, str] = {}
+        self._queued: dict[str, list[str]] = {}
         self._timer = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._timer.timeout.connect(self._save_unless_locked)
 
@@ -40,6 +42,12 @@ class Drafts(QObject):
         typed = self.of(chat)
         self._waiting[chat.id] = question
         self.keep(chat.id, "" if typed.strip() == question else typed)
+        self.save()
+
+    def queue(self, chat: str, questions: list[str]) -> None:
+        """Store the questions that wait for a model, before all else in the draft."""
+        self._queued[chat] = questions
+        self.keep(chat, self._typed.get(chat, ""))
         self.save()
 
     def release(self, chat: str, *, hand_back: bool = False) -> str:
@@ -65,8 +73,8 @@ class Drafts(QObject):
         return not self._unsaved
 
     def _store(self, chat: str) -> None:
-        store, question = self._store_of(chat), self._waiting.get(chat, "")
-        store.set_draft(chat, _joined(question, self._typed[chat]), durable=bool(question))
+        sent = _joined(*self._queued.get(chat, ()), self._waiting.get(chat, ""))
+        self._store_of(chat).set_draft(chat, _joined(sent, self._typed[chat]), durable=bool(sent))
 
     def _remember(self, draft: str) -> None:
         remembered = self._workspace.remembered
@@ -86,5 +94,5 @@ class Drafts(QObject):
             self.save()
 
 
-def _joined(question: str, draft: str) -> str:
-    return "\n\n".join(filter(None, (question, draft)))
+def _joined(*texts: str) -> str:
+    return BETWEEN.join(filter(None, texts))

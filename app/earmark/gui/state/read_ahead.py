@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from earmark.answer.events import ContextUse
 from earmark.errors import Cancelled, EarmarkError
 from earmark.gui.state.conversation import Conversation
+from earmark.gui.state.waiting import index_ahead
 from earmark.gui.state.workspace import Workspace
 from earmark.progress import Notice, Progress
 
@@ -60,10 +61,15 @@ class ReadAhead(QObject):
         self.changed.emit()
 
     def _start(self) -> None:
-        if self.model and not self._workspace.worker.busy:
-            self._round += 1
-            end, hear = partial(self._end, self._round), partial(self._hear, self._round)
-            self._workspace.worker.read_ahead(self._conversation.id, end, hear, end)
+        worker, chat = self._workspace.worker, self._conversation.id
+        if worker.busy or not (self.model or self._conversation.attachments):
+            return
+        self._round += 1
+        end, hear = partial(self._end, self._round), partial(self._hear, self._round)
+        if chat and not self.model:
+            worker.when_idle(partial(index_ahead, chat), end, end, hear)
+        else:
+            worker.read_ahead(chat, end, hear, end)
 
     def _hear(self, round_: int, event: object) -> None:
         if isinstance(event, Notice):

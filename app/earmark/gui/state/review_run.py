@@ -17,7 +17,7 @@ _UNFINISHED = "reviews_running"
 
 
 class ReviewRun(QObject):
-    """One review runs at a time, and others wait their turn. They go on at the next launch."""
+    """One review runs at a time, once there is a model. Those that wait go on after a restart."""
 
     changed = Signal()
     answered = Signal(object)
@@ -36,6 +36,7 @@ class ReviewRun(QObject):
         self.progress: Progress | None = None
         self.reading: Progress | None = None
         """How far the files that are being added have been read."""
+        workspace.models_changed.connect(self._notice_model)
 
     @property
     def busy(self) -> bool:
@@ -107,9 +108,13 @@ class ReviewRun(QObject):
             task.stop()
         self._remember()
 
+    def _notice_model(self) -> None:
+        if self.queue and not self.review:
+            self._begin_next()
+
     def _begin_next(self) -> None:
         self._task, self.progress, self._stopping = None, None, False
-        self.review = self.queue.pop(0) if self.queue else None
+        self.review = self.queue.pop(0) if self.queue and self._workspace.model_name() else None
         if self.review:
             self._next_cell(self._workspace.reviews.run(self.review, stop=self._stopped))
         self._remember()

@@ -76,11 +76,15 @@ class Worker(QObject):
         return self._ahead
 
     def when_idle(
-        self, work: Callable[[Controller, Task], object], done: Heard, failed: Failed
+        self,
+        work: Callable[[Controller, Task], object],
+        done: Heard,
+        failed: Failed,
+        heard: Heard = unheard,
     ) -> Task:
         """Other reading ahead, which gives way as that of the open chat does."""
         self.stop_reading_ahead()
-        self._ahead = Task(self._tasks, done, unheard, failed)
+        self._ahead = Task(self._tasks, done, heard, failed)
         self._queue.put((self._ahead, lambda task: work(self._controller, task)))
         return self._ahead
 

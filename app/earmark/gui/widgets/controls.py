@@ -67,6 +67,12 @@ def button(
     return made
 
 
+def rename(made: QPushButton, text: str) -> None:
+    """For a button without an icon."""
+    made.setText(without_mnemonics(text))
+    made.setAccessibleName(text)
+
+
 def toggle(icon: str, tip: str, act: Callable[[], object]) -> QPushButton:
     """An icon that stays pressed."""
     made = button("", act, "toggle", icon, tip)
