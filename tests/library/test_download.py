@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import httpx2
 import huggingface_hub.constants
 import onnx
 import pytest
@@ -18,7 +19,7 @@ from earmark.library.convert.checkpoint import convert
 from earmark.library.install import install
 from earmark.library.installed import HubRefused, ModelLibrary
 from earmark.library.job import Install
-from earmark.library.sources import Repository
+from earmark.library.sources import ConnectionFailed, Repository
 from earmark.progress import ignore
 
 CHAT, WEIGHTS = "acme/chat", "model.safetensors"
@@ -184,6 +185,18 @@ def test_a_silent_hub_is_reported(hub, stage, monkeypatch):
     hub.faults["api"] = ["silence"] * 10
     with pytest.raises(EarmarkError, match=r"nothing came for 0\.1 s.*add its folder"):
         stage()
+
+
+def test_a_hub_that_cannot_be_reached_is_reported_after_three_tries(hub, stage, monkeypatch):
+    def refuse(_, request):
+        tries.append(request)
+        raise httpx2.ConnectError("No route to host")
+
+    tries = []
+    monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", refuse)
+    with pytest.raises(ConnectionFailed, match="No route to host"):
+        stage()
+    assert len(tries) == 3
 
 
 def test_a_failing_hub_is_reported_and_the_next_attempt_resumes(hub, stage):

@@ -242,6 +242,8 @@ class Window(Frame):
         """Whoever has gone on to a matter or a review is left there."""
         if self._pages.currentWidget() in (self.start_page, self.models_page):
             self.show_chat()
+        elif self._pages.currentWidget() is not self.chat_page:
+            self._troubles.say("ready", "The model is ready.")
 
     def _show_install_note(self, note: str) -> None:
         steps = {"Models": lambda: self.show_page(self.models_page)}

@@ -22,6 +22,7 @@ USUAL_MEGABITS = 100
 """The connection that the bar's shares assume. The time left uses the measured one."""
 _PREPARED_BYTES_A_SECOND = 50e6
 """Until this computer's pace is known. It errs on the slow side, for a laptop that is in use."""
+_PAUSES_SECONDS = 4
 _FINISHING_SHARE = 0.15
 """Of preparing a checkpoint, what follows its conversion. A ready-made model needs only this."""
 _STEPS = 1000
@@ -40,6 +41,8 @@ class _Part:
     fetched: int
     prepared: float = 0
     """The share that is done of all that follows its download."""
+    pauses: float = 0
+    """The seconds in which nothing moved, as a process started or a hash was checked."""
 
     @property
     def work(self) -> float:
@@ -83,8 +86,8 @@ class Bundle:
         self._chat = _Part(entry.download_bytes, entry.installed_bytes, not entry.folder, fetched)
         self._parts = [*self._search.values(), self._chat]
         self._fetching = _Pace()
-        self._preparing = _Pace(_PREPARED_BYTES_A_SECOND * _MEMORY_SECONDS, _MEMORY_SECONDS)
-        self._heard_at, self._is_fetching = clock(), False
+        self._preparing = _Pace(_PREPARED_BYTES_A_SECOND * _LEAST_SECONDS, _LEAST_SECONDS)
+        self._heard_at, self._doing = clock(), ""
 
     @property
     def download_bytes(self) -> int:
@@ -175,29 +178,41 @@ class Bundle:
         )
 
     def _hear(self, part: _Part, report: Report, step: Progress) -> None:
-        now, prepared = self._clock(), part.prepared
+        """The time since the last report goes to whatever that report was doing."""
+        now, fetched, prepared = self._clock(), part.fetched, part.prepared
         seconds, self._heard_at = now - self._heard_at, now
-        if step.label.startswith("Waiting"):
-            self._is_fetching = False
-            report(self.progress(step.label, step.seconds_left))
-            return
         if step.unit == "bytes" and step.total:
-            if self._is_fetching:  # the first report counts what an earlier attempt fetched
-                self._fetching.add(max(0, step.done - part.fetched), seconds)
             part.fetched, part.download_bytes = step.done, step.total
         elif step.total:
             part.prepared = (1 - _FINISHING_SHARE) * step.done / step.total
-        self._is_fetching = step.unit == "bytes" and part.fetched < part.download_bytes
-        if is_preparing := part.fetched == part.download_bytes:
+        if self._doing == "fetching":
+            self._fetching.add(max(0, part.fetched - fetched), seconds)
+        elif self._doing == "converting":
             self._preparing.add(part.work * (part.prepared - prepared), seconds)
-        if not is_preparing:
+        elif self._doing != "waiting":
+            part.pauses += seconds
+
+        if step.label.startswith("Waiting"):
+            self._doing = "waiting"
+            report(self.progress(step.label, step.seconds_left))
+            return
+        is_moving = step.total and step.done < step.total
+        self._doing = "" if not is_moving else "fetching" if step.unit == "bytes" else "converting"
+        if part.fetched < part.download_bytes:
             label = f"Downloading: {self.describe_fetched()}"
         else:
             label = "Preparing the model" if part is self._chat else "Preparing search"
+        report(self.progress(label, self._seconds_left()))
+
+    def _seconds_left(self) -> float | None:
         fetching = self._fetching.seconds_for(self.bytes_to_fetch)
         preparing = self._preparing.seconds_for(self._work_left)
-        left = None if fetching is None or preparing is None else fetching + preparing
-        report(self.progress(label, left))
+        if fetching is None or preparing is None:
+            return None
+        measured = [part.pauses for part in self._parts if part.prepared == 1 and part.pauses]
+        usual = sum(measured) / len(measured) if measured else _PAUSES_SECONDS
+        pauses = sum(max(0, usual - part.pauses) for part in self._parts if part.prepared < 1)
+        return fetching + preparing + pauses
 
 
 def _seconds(fetched: float, prepared: float, megabits: float) -> float:

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import httpx2
 import huggingface_hub as hub
@@ -44,6 +44,26 @@ _WEB_PAGE = (
 class _AskedToWait(Exception):
     def __init__(self, seconds: int) -> None:
         self.seconds = seconds
+
+
+class _Unreachable(Exception):
+    """It is none of the errors for which the hub's client would go on trying."""
+
+
+class _Client(httpx2.Client):
+    """Offline, the hub's client would try to list files for 23 s without a word."""
+
+    def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        if "/api/models/" not in request.url.path:
+            return super().send(request, **options)
+        pauses = iter(_PAUSES)
+        while True:
+            try:
+                return super().send(request, **options)
+            except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+                if (pause := next(pauses, None)) is None:
+                    raise _Unreachable(error) from error
+                time.sleep(pause)
 
 
 @dataclass(frozen=True)
@@ -240,7 +260,7 @@ def _make_client() -> httpx2.Client:
         request.extensions["timeout"] = httpx2.Timeout(HF_HUB_DOWNLOAD_TIMEOUT).as_dict()
 
     try:
-        return httpx2.Client(
+        return _Client(
             verify=certificates,
             follow_redirects=True,
             event_hooks={"request": [limit_waiting], "response": [_raise_if_asked_to_wait]},
@@ -271,8 +291,8 @@ def _explained(repository: str) -> Iterator[None]:
             ) from error
         who = "The proxy wants you to sign in" if status == 407 else "Hugging Face is failing"
         raise EarmarkError(f"{who} (HTTP {status}). Try again later. {_BY_FOLDER}") from error
-    except httpx2.HTTPError as error:
-        if isinstance(error, httpx2.TimeoutException):
+    except (httpx2.HTTPError, _Unreachable) as error:
+        if any(isinstance(each, httpx2.TimeoutException) for each in (error, error.__cause__)):
             cause = f"nothing came for {HF_HUB_DOWNLOAD_TIMEOUT} s"
         else:
             cause = str(error).rstrip(".") or type(error).__name__

@@ -48,6 +48,8 @@ class Activity(QFrame):
         if progress.unit == "tokens":
             what = "the documents" if first_read else "the chat"
             progress = replace(progress, label=f"The model is reading {what}")
+        if first_read:  # a reading that was cut short counts from its start, as on the chips
+            progress = replace(progress, done=round(read_ahead.read * 10_000), total=10_000)
         self._words.setText(describe_progress(progress))
         self._meter.show_progress(progress)
         self._cancel.setVisible(files is not None)

@@ -32,9 +32,8 @@ from earmark.progress import format_bytes
 _WIDTH = 600
 _SLOW_MEGABITS = 20
 _ABOUT = (
-    "Ask about your contracts and letters, and see the passage behind each answer. "
-    "Nothing you add or ask leaves this computer, so the model that reads them is "
-    "downloaded to it, once."
+    "Ask about your documents, and see the passage behind each answer.\n"
+    "The AI model runs on this computer, so nothing you add or ask leaves it."
 )
 
 
@@ -86,7 +85,7 @@ class StartPage(Scroller):
         )
         sample = button("Try the sample contract", self.sample_wanted.emit, "primary")
         files = button("Add your own documents", self.files_wanted.emit, "", "document")
-        words = "No need to wait. You can search now, and your questions are answered when it ends."
+        words = "There is no need to wait. You can add documents and search them now."
         self._meanwhile = frame(column(_centred(words, "quiet"), row(None, sample, files, None)))
         self._sample = sample
         others = button("Other models", self.models_wanted.emit, "link")
@@ -167,8 +166,8 @@ class StartPage(Scroller):
             f"About {fast} at {USUAL_MEGABITS} Mbit/s, or {slow} at {_SLOW_MEGABITS} Mbit/s."
         )
         self._disk.setText(
-            f"It needs {format_bytes(bundle.disk_bytes)} of free disk space, "
-            f"and keeps {format_bytes(bundle.installed_bytes)}."
+            f"It needs {format_bytes(bundle.disk_bytes)} of free disk space at first, "
+            f"and {format_bytes(bundle.installed_bytes)} afterwards."
         )
 
     def _describe_memory(self, entry: catalog.Entry) -> str:

@@ -6,10 +6,11 @@ chat. window.ini has only what is needed to cut them out of that draft again aft
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from typing import TypeVar, cast
 
 import msgspec
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from earmark.answer.answer_type import AnswerType
 from earmark.answer.reply import Source
@@ -23,9 +24,16 @@ from earmark.gui.state.workspace import Workspace
 from earmark.library import search_models
 from earmark.progress import Notice, Progress
 from earmark.search.finder import Finder
+from earmark.search.passages import passages_between
+from earmark.search.query import Query, query_for
 from earmark.search.searcher import Entry, Steps
 from earmark.storage.tree import Chat
 
+T = TypeVar("T")
+
+_FIRST_HITS = 3
+_PATIENCE_MS = 500
+"""If the best passages come this soon, the first ones are never shown, and nothing jumps."""
 _REMEMBERED = "waiting"
 _Record = dict[str, list[tuple[int, AnswerType | None, Job]]]
 """For each chat, the length of each question, and how it is to be answered."""
@@ -96,26 +104,37 @@ class WaitingQuestions(QObject):
         models = self._workspace.paths.models
         contents = [(each.name, each.content_hash) for each in chat.attachments if not each.failure]
         basis = contents, search_models.describe(models)
-        for question in reversed(self.of(chat.id)):  # the latest is the one on the screen
-            if question.searched_in == basis or question.job.name not in ("auto", "answer"):
-                continue
+        questions = [each for each in self.of(chat.id) if each.job.name in ("auto", "answer")]
+        if all(question.searched_in == basis for question in questions):
+            return
+        # The latest is the one on the screen, so a search that is under way starts again after it.
+        for question in reversed([q for q in questions if q.task or q.searched_in != basis]):
             if question.task:
                 question.task.stop()
             if question.searched_in and question.searched_in[0] != contents:
                 question.passages = None  # a removed document's text must not stay on the screen
             question.searched_in, question.task, question.problem = basis, None, ""
             if contents:
-                alone = not search_models.embedder_in(models)
+                end = partial(self._end, question, basis, not search_models.embedder_in(models))
                 question.task = self._workspace.worker.submit(
                     partial(_find, chat.id, question.text),
-                    partial(self._end, question, basis, alone),
-                    heard=partial(self._hear, question),
-                    failed=partial(self._end, question, basis, alone),
+                    end,
+                    heard=partial(self._hear, question, basis),
+                    failed=end,
                 )
-            self.changed.emit()
+        self.changed.emit()
 
-    def _hear(self, question: WaitingQuestion, event: Progress | Notice) -> None:
-        if isinstance(event, Notice):
+    def _hear(
+        self, question: WaitingQuestion, basis: object, event: Progress | Notice | list[Source]
+    ) -> None:
+        def show_for_now(passages: list[Source]) -> None:
+            if question.searched_in is basis and question.passages is None:
+                question.passages, question.by_words_alone = passages, True
+                self.changed.emit()
+
+        if isinstance(event, list):
+            QTimer.singleShot(_PATIENCE_MS, self, partial(show_for_now, event))
+        elif isinstance(event, Notice):
             question.problem = event.text
         else:
             question.progress = event
@@ -155,26 +174,31 @@ class WaitingQuestions(QObject):
 
 def index_ahead(chat: str, controller: Controller, task: Task) -> None:
     """For the time without a model, so that a question finds its passages at once."""
-    owner = controller.of(chat)
-    tick = ticker(task.stopped)
+    owner, tick = controller.of(chat), ticker(task.stopped)
     tick()
-    for event in owner.pipeline.searcher.prepare(_entries(owner, chat), tick):
-        task.tell(event)
+    _told(owner.pipeline.searcher.prepare(_entries(owner, chat), tick), task)
 
 
 def _find(chat: str, question: str, controller: Controller, task: Task) -> list[Source]:
-    owner, tick, found = controller.of(chat), ticker(task.stopped), list[Source]()
+    """It first tells the matches by words, which need not wait for the search models."""
+    owner, tick = controller.of(chat), ticker(task.stopped)
     tick()
+    searcher, entries = owner.pipeline.searcher, _entries(owner, chat)
+    loaders = {entry.name: cache(entry.load) for entry in entries}
+    words = Query("", query_for(question).terms)
+    if hits := _told(searcher.search(entries, words, tick, most=_FIRST_HITS), task).hits:
+        spans = ((h.document, loaders[h.document](), h.clause.start, h.clause.end) for h in hits)
+        task.tell(as_sources(passage for span in spans for passage in passages_between(*span)))
+    finding = _told(Finder(searcher, entries, tick).find(question, None, loaders), task)
+    return as_sources(finding.passages)
 
-    def steps() -> Steps[None]:
-        entries = _entries(owner, chat)
-        finder = Finder(owner.pipeline.searcher, entries, tick)
-        finding = yield from finder.find(question, None, {entry.name for entry in entries})
-        found.extend(as_sources(finding.passages))
 
-    for event in steps():
-        task.tell(event)
-    return found
+def _told(steps: Steps[T], task: Task) -> T:
+    while True:
+        try:
+            task.tell(next(steps))
+        except StopIteration as end:
+            return cast(T, end.value)
 
 
 def _entries(owner: Controller, chat: str) -> list[Entry]:
