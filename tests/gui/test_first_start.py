@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -20,6 +21,8 @@ from earmark.gui.widgets.controls import Tile
 from earmark.library import catalog, search_models
 from earmark.library.search_models import ENGLISH
 from earmark.library.sources import ConnectionFailed
+from earmark.progress import Progress
+from earmark.search.finder import Finder
 
 checkpoint, hub, point_at = test_download.checkpoint, test_download.hub, test_download.point_at
 GB, WEIGHTS = 10**9, test_download.WEIGHTS
@@ -179,6 +182,20 @@ def test_waiting_questions_use_a_search_model_that_arrives_and_are_answered_in_o
     asked = [("Puppy?", "No."), ("Two lines,\n\nand the rent?", "900 pounds.")]
     assert [(turn.question, turn.text) for turn in turns] == asked
     assert launch().editor.toPlainText() == "Never mind"
+
+
+def test_matches_by_words_are_shown_while_the_search_models_are_slow(launch, lease, monkeypatch):
+    def never_ends(finder, *_):
+        while True:
+            yield Progress("Preparing search by meaning")
+            time.sleep(0.05)
+            finder._tick()
+
+    monkeypatch.setattr(Finder, "find", never_ends)
+    user = launch()
+    user.window.start_page.dropped.emit([lease])
+    user.send("What is the rent?")
+    assert "900 pounds" in user.words(user.wait(lambda: passages(user))[0])
 
 
 def test_a_deleted_chats_question_is_not_asked_and_a_temporary_ones_is_not_stored(

@@ -100,6 +100,14 @@ def test_a_review_is_filled_checked_edited_exported_and_deleted(user, script, fi
     assert user.window.workspace.reviews.summaries() == []
 
 
+def test_the_sidebar_that_made_way_for_a_source_is_back_in_a_new_chat(user, invoices):
+    user.window.resize(1000, 700)
+    click_cell(user, 0, 1)
+    user.wait(user.window.sidebar.isHidden)
+    user.menu("New chat")
+    assert user.window.sidebar.isVisible()
+
+
 def test_a_grid_is_sorted_filtered_totalled_and_copied(user, invoices):
     panel = invoices.panel
 

@@ -55,7 +55,7 @@ class Locking(QObject):
         def offer(is_starting: bool) -> None:
             """Not on the first page, which has one thing to ask and stores nothing."""
             is_due = not is_starting and not self._workspace.remembered.value(_OFFERED)
-            text = "Earmark can encrypt the chats and documents that it stores on this computer."
+            text = "Earmark can encrypt the chats and documents that it stores."
             steps = {"Turn on the lock…": turn_on, "Not now": decline}
             window.banners.say("lock", text * is_due, "info", steps, closable=False)
 

@@ -90,7 +90,8 @@ class Preferences(QDialog):
         self._readers["system_prompt"] = prompt.toPlainText
         self._writers["system_prompt"] = prompt.setPlainText
         self._row("System prompt", prompt, "After a change, documents are read again.")
-        self._whole("max_tokens", "Longest reply", 1, step=128).setSuffix(" tokens")
+        hint = "A token is about three quarters of a word."
+        self._whole("max_tokens", "Longest reply", 1, hint, step=128).setSuffix(" tokens")
         self._switch("thinking", "Thinking", "Think before answering, where the model can (slower)")
         thinking = self._whole("thinking_tokens", "Longest thought", 1, step=128, unset=_MODELS_OWN)
         thinking.setSuffix(" tokens")

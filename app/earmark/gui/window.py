@@ -117,6 +117,8 @@ class Window(Frame):
         if page is not self.chat_page:
             self.sidebar.show()  # it is the way back
             page.setFocus()
+        elif self.chat_page.pane.isHidden():  # the sidebar may have made way on another page
+            self._make_room(False)
 
     def show_chat(self) -> None:
         self.show_page(self.chat_page)
@@ -321,7 +323,6 @@ class Window(Frame):
     def _go_on_in_chat(self, chat: str) -> None:
         self.conversation.open(chat)
         self.sidebar.refresh()
-        self._make_room(False)
         self.show_chat()
 
     def _restore(self) -> None:

@@ -264,6 +264,8 @@ class ChatPage(QFrame):
         self._displaced = None
         self.banners.dismiss()
         self.transcript.scroll_to_end()
+        if waiting := list(self.next_questions.views.values()):
+            self.transcript.scroll_to(waiting[-1])  # its best passage is the first
         self.composer.editor.setFocus()
 
     def _suggest(self, question: str, job: Job) -> bool:

@@ -69,6 +69,7 @@ class NextQuestions(QFrame):
                 drop = partial(conversation.withdraw, question)
                 self.views[question] = WaitingView(question, self._open_source, drop)
                 self._waiting.addWidget(self.views[question])
+                self.views[question].show()
             self.views[question].show_state(when, with_passages=not conversation.live)
         asked = {turn.question for turn in conversation.turns} | {each.text for each in waiting}
         for text, idea in self._ideas.items():

@@ -1,8 +1,9 @@
 """The current branch. Only the turns near the end are built, until the reader scrolls back."""
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QPoint, QTimer
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
+from shiboken6 import isValid
 
 from earmark.gui.chat.turn import TurnActions, TurnView
 from earmark.gui.state.conversation import Conversation
@@ -19,12 +20,12 @@ class Transcript(Scroller):
         self._earlier = button("Show earlier turns", self._show_earlier, "link")
         content = column(row(None, self._earlier, None), self._column, below, None, gap=0)
         super().__init__(readable(content, (28, 22, 17, 14)), "Transcript")
-        self._conversation, self._actions = conversation, actions
+        self._conversation, self._actions, self._below = conversation, actions, below
         self.views: list[TurnView] = []
         self._turns: list[Turn] = []
         self._dropped = 0
         # The turn at the top of the view and how far into it, or None to follow the end.
-        self._anchor: tuple[TurnView, int] | None = None
+        self._anchor: tuple[QWidget, int] | None = None
         self._placing = False
         self._to_end = button("Latest", self.scroll_to_end, "", "down", "Go to the end")
         self._to_end.setParent(self)
@@ -54,6 +55,11 @@ class Transcript(Scroller):
 
     def scroll_to_end(self) -> None:
         self._anchor = None
+        self._keep_place()
+
+    def scroll_to(self, part: QWidget) -> None:
+        """Keep the top of something in view, for as long as it is there."""
+        self._anchor = part, 0
         self._keep_place()
 
     def focus_turn(self, number: int) -> None:
@@ -163,19 +169,26 @@ class Transcript(Scroller):
 
     def _drop_anchor(self) -> None:
         top = self.verticalScrollBar().value()
-        view = next((view for view in self.views if view.geometry().bottom() >= top), None)
+        parts = (*self.views, self._below) if self._below.isVisible() else self.views
+        view = next((view for view in parts if view.geometry().bottom() >= top), None)
         self._anchor = (view, top - view.y()) if view else None
 
     def _keep_place(self) -> None:
         bar = self.verticalScrollBar()
+        place, inner = bar.maximum(), self._below.parentWidget()
+        if self._anchor and (not isValid(self._anchor[0]) or self._anchor[0].isHidden()):
+            self._anchor = None
+        if self._anchor and inner:
+            place = self._anchor[0].mapTo(inner, QPoint()).y() + self._anchor[1]
         self._placing = True
-        bar.setValue(self._anchor[0].y() + self._anchor[1] if self._anchor else bar.maximum())
+        bar.setValue(place)
         self._placing = False
         self._offer_end()
 
     def _offer_end(self) -> None:
         bar = self.verticalScrollBar()
-        self._to_end.setVisible(bar.value() < bar.maximum() - _SLACK)
+        is_below_turns = self._anchor and not isinstance(self._anchor[0], TurnView)
+        self._to_end.setVisible(bar.value() < bar.maximum() - _SLACK and not is_below_turns)
 
 
 def _is_in(view: TurnView, turns: list[Turn]) -> bool:

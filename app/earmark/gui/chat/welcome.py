@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame
 
 from earmark.answer.jobs.choice import is_spreadsheet
 from earmark.answer.request import PLAIN, Job
 from earmark.gui.state import sample
-from earmark.gui.widgets.controls import button, column, frame, glyph, label, row
+from earmark.gui.widgets.controls import Scroller, button, column, frame, glyph, label, row
 
+_ROOM_FOR_THE_LOGO, _ROOM_FOR_THE_TITLE = 320, 250
 _SUGGESTIONS = {
     "Summarise this.": Job("summarise", ""),
     "List all the deadlines.": Job("extract"),
@@ -18,7 +20,7 @@ _FOR_THE_SAMPLE = dict.fromkeys(sample.QUESTIONS, PLAIN)
 _FOR_A_TABLE = {"How many entries are there?": Job("calculate")}
 
 
-class Welcome(QFrame):
+class Welcome(Scroller):
     files_wanted = Signal()
     folder_wanted = Signal()
     sample_wanted = Signal()
@@ -26,7 +28,9 @@ class Welcome(QFrame):
     suggested = Signal(str, object)
 
     def __init__(self) -> None:
-        super().__init__()
+        content = frame()
+        super().__init__(content, "What to do next")
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._title, self._words = label("", "title", wrap=True), label("", "quiet", wrap=True)
         for line in (self._title, self._words):
             line.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -36,15 +40,21 @@ class Welcome(QFrame):
         jobs = _FOR_THE_SAMPLE | _SUGGESTIONS | _FOR_A_TABLE
         self._ideas = {text: self._suggestion(text, job) for text, job in jobs.items()}
         self._comparing = button("Compare the two versions", self.comparison_wanted.emit)
-        ideas = (*self._ideas.values(), row(None, self._comparing, None))
+        ideas = (*self._ideas.values(), frame(row(None, self._comparing, None)))
         self._steps = {
             "documents": frame(column(row(None, files, folder, None), row(None, trial, None))),
             "question": frame(column(*ideas)),
             "rewound": frame(),
         }
-        logo = row(None, glyph("earmark", size=52), None)
-        parts = (self._title, self._words, frame(), *self._steps.values())
-        self.setLayout(column(None, logo, *parts, None, gap=12, margins=(32, 8, 32, 8)))
+        self._logo = frame(row(None, glyph("earmark", size=52), None))
+        parts = (self._logo, self._title, self._words, frame(), *self._steps.values())
+        content.setLayout(column(None, *parts, None, gap=12, margins=(22, 8, 11, 8)))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """In a low window, the buttons matter most."""
+        self._logo.setVisible(self.height() >= _ROOM_FOR_THE_LOGO)
+        self._title.setVisible(self.height() >= _ROOM_FOR_THE_TITLE)
+        super().resizeEvent(event)
 
     def show_step(self, step: str, *, has_model: bool) -> None:
         title, words = {

@@ -3,7 +3,7 @@
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent
+from PySide6.QtGui import QColor, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
 from earmark.answer.length import describe_length
@@ -104,12 +104,21 @@ class FileTable(QTableView):
         header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
         header.setHighlightSections(False)
         header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # names often begin with one folder
+        header.setSectionResizeMode(3, QHeaderView.ResizeMode.Fixed)
         for column, widest in ((1, "about 100 pages"), (2, "Read in part")):
             header.setSectionResizeMode(column, QHeaderView.ResizeMode.Fixed)
-            header.resizeSection(column, width(widest) + 36)
+            header.resizeSection(column, width(widest) + 24)
         self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(True)
         self.doubleClicked.connect(lambda index: self.opened.emit(self.files.files[index.row()]))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """The names get more of the room than the warnings, whose tips hold them whole."""
+        super().resizeEvent(event)
+        header = self.horizontalHeader()
+        shared = self.viewport().width() - header.sectionSize(1) - header.sectionSize(2)
+        header.resizeSection(3, max(header.sectionSizeHint(3), shared // 3))
 
     def show_files(self, files: list[File]) -> None:
         """The cursor stays with its document."""

@@ -43,7 +43,7 @@ class MatterActions(QObject):
             with self._workspace.tasks.reporting():
                 self.made.emit(self._matters.create(name).id)
 
-        text = "A matter keeps one client's documents, chats and reviews apart from all others."
+        text = "A matter keeps one client's documents, chats and reviews apart. What is its name?"
         ask_text(self._page.window(), "New matter", text, "Create", create)
 
     def rename(self, matter: Matter) -> None:

@@ -31,6 +31,8 @@ from earmark.review.question_sets import QuestionSets, read_questions, write_que
 
 T = TypeVar("T")
 
+_MOST_ROWS = 8
+
 
 class QuestionList(QFrame):
     changed = Signal()
@@ -43,7 +45,6 @@ class QuestionList(QFrame):
         self.set = named(QComboBox(), "Question set")
         self.list = named(QListWidget(), "Columns", styled_as="questions")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.list.setFixedHeight(230)
         self.editor = named(QPlainTextEdit(), "Questions, one a line")
         self.editor.setPlaceholderText("Or type questions here, one a line, for answers in prose.")
         self.editor.setTabChangesFocus(True)
@@ -98,6 +99,8 @@ class QuestionList(QFrame):
             item.setToolTip(plain_tip(item.text()))
         self.list.setCurrentRow(min(current, len(columns) - 1))
         self.list.setVisible(bool(columns))
+        self.list.ensurePolished()
+        self.list.setFixedHeight(min(len(columns), _MOST_ROWS) * self.list.sizeHintForRow(0) + 10)
         self._tools.setVisible(bool(columns))
         self._show_state()
 

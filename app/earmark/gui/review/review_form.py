@@ -45,10 +45,11 @@ class ReviewForm(QFrame):
             label(about, "quiet", wrap=True),
             column(label("Documents", "heading"), documents, margins=(0, 10, 0, 0)),
             column(label("Questions", "heading"), self.questions, margins=(0, 10, 0, 6)),
-            row(self.title, self.each, self.start, gap=14, grow=0),
             None,
         )
-        self.setLayout(column(Scroller(readable(parts, (16, 8, 16, 8)), "New review")))
+        # The button stays in view, however many questions there are.
+        foot = readable(row(self.title, self.each, self.start, gap=14, grow=0), (16, 0, 27, 0))
+        self.setLayout(column(Scroller(readable(parts, (16, 8, 16, 8)), "New review"), foot))
         self._show_state()
 
     def add_files(self, paths: Iterable[str | Path]) -> None:

@@ -25,6 +25,7 @@ from earmark.gui.widgets.controls import (
     counted,
     describe_progress,
     row,
+    set_tip,
 )
 from earmark.gui.widgets.dropping import take_files
 from earmark.gui.widgets.wording import first_few
@@ -88,7 +89,7 @@ class ReviewPage(QFrame):
         (self.commands if self.review else self.form).add_files(paths)
 
     def _lay_out(self) -> None:
-        self._choice = named(QComboBox(minimumContentsLength=30), "Review")
+        self._choice = named(QComboBox(minimumContentsLength=22), "Review")
         self._choice.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
@@ -174,6 +175,7 @@ class ReviewPage(QFrame):
         elif progress and not review:
             words = f"A review is running: {_describe(progress)}"
         self._words.setText(" ".join(words.split()))
+        set_tip(self._words, words)
         self._stop.setVisible(run.busy or is_due)
         self._meter.setVisible(run.busy)
         self._meter.show_progress(progress or Progress(""))
