@@ -125,7 +125,8 @@ def _describe_search(question: WaitingQuestion) -> str:
         return searching if question.task else ""
     if question.passages:
         how = ", by their words" if question.by_words_alone else ""
-        return f"Meanwhile, the passages that match best{how}"
+        more = " · still searching…" if question.task else ""
+        return f"Meanwhile, the passages that match best{how}{more}"
     return "No passage has these words." if question.by_words_alone else "No passage matches."
 
 

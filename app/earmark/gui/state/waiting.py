@@ -187,6 +187,7 @@ def _find(chat: str, question: str, controller: Controller, task: Task) -> list[
     loaders = {entry.name: cache(entry.load) for entry in entries}
     words = Query("", query_for(question).terms)
     if hits := _told(searcher.search(entries, words, tick, most=_FIRST_HITS), task).hits:
+        hits = [hit for hit in hits if hit.words >= hits[0].words / 2]
         spans = ((h.document, loaders[h.document](), h.clause.start, h.clause.end) for h in hits)
         task.tell(as_sources(passage for span in spans for passage in passages_between(*span)))
     finding = _told(Finder(searcher, entries, tick).find(question, None, loaders), task)
