@@ -95,7 +95,7 @@ def _add(args: argparse.Namespace, terminal: Terminal) -> None:
     if (entry := catalog.find(args.source)) and (
         args.int4 or not library.find(args.name or entry.name)
     ):
-        terminal.notice(announce(entry))
+        terminal.notice(announce(entry, paths.models))
     model = library.add(
         args.source,
         name=args.name,

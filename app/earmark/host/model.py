@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from earmark import graph_names
 from earmark.engine.blocks import BlockStore
@@ -12,7 +13,7 @@ from earmark.engine.spec import free_memory, tokens_that_fit
 from earmark.errors import EarmarkError
 from earmark.host import compaction
 from earmark.host.placement import Placement, Verdict, cpu_build, lacks_cpu_variant
-from earmark.library import catalog
+from earmark.library import catalog, search_models
 from earmark.library.installed import HubRefused, InstalledModel, ModelLibrary
 from earmark.library.recommend import recommended
 from earmark.library.template import ChatTemplate
@@ -94,7 +95,7 @@ class ModelHost:
                 f"`earmark models add {catalog.DEFAULT}` adds it all the same."
             )
         while entry:
-            notify(announce(entry))
+            notify(announce(entry, self.library.folder))
             try:
                 variant = self.placement.variant_for(self.settings.device, stop=lambda: False)
                 self.library.add(entry.name, variant=variant, report=report)
@@ -242,8 +243,10 @@ def chosen_model(library: ModelLibrary, settings: Settings) -> InstalledModel | 
     return min(library.installed(), key=lambda model: rank.get(model.name, len(rank)), default=None)
 
 
-def announce(entry: catalog.Entry) -> str:
-    return f"Installing {entry.name}: a download of {format_bytes(entry.download_bytes)}."
+def announce(entry: catalog.Entry, models: Path) -> str:
+    search = sum(model.download_bytes for model in search_models.missing(models))
+    rest = f", and {format_bytes(search)} for the search models" if search else ""
+    return f"Installing {entry.name}: a download of {format_bytes(entry.download_bytes)}{rest}."
 
 
 def _recommended(refused: Sequence[str]) -> catalog.Entry | None:
