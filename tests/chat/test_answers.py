@@ -44,7 +44,8 @@ def test_auto_keeps_the_document_whole_and_quotes_the_best_passage_beside_the_qu
     reply = desk.ask("Who repairs the roof?")
     assert LEASE in desk.script.prompt
     passage = f'<passage source="lease.txt">\n{LEASE}\n</passage>'
-    assert last_question(desk) == f"{passage}\n\nQuestion: Who repairs the roof?"
+    asked = "Question: Who repairs the roof?\n\nBegin with the answer itself."
+    assert last_question(desk) == f"{passage}\n\n{asked}"
     assert reads(reply.coverage) == {"lease.txt": "whole"}
 
 

@@ -3,7 +3,7 @@
 import pytest
 from tests.chat import test_answers
 from tests.chat.test_answers import DOG, RENT, ROOF
-from tests.scripted import DECLINING, DOUBTING
+from tests.scripted import DECLINING, DOUBTING, ScriptedEngine
 
 from earmark.answer import finding
 from earmark.answer.answer_type import answer_type
@@ -11,6 +11,7 @@ from earmark.answer.reply import Calculation, nearest_passages
 from earmark.answer.typed import MARKER
 from earmark.answer.values import value_of
 from earmark.documents.named import read_named
+from earmark.engine.messages import Weighed
 from earmark.errors import EarmarkError
 from earmark.library import catalog
 
@@ -81,22 +82,31 @@ def date_from(desk, text, *replies, grounding="passages"):
 
 
 @pytest.mark.parametrize(
-    "replies", [("Length", " 13 months", " 2024-01-31"), ("Date", "2024-01-31 + 13 months")]
+    ("replies", "grounding"),
+    [(("Length", " 13 months", " 2024-01-31"), "passages"), (("2024-01-31 + 13 months",), "whole")],
 )
-def test_a_date_is_worked_out_by_code(desk, replies):
-    reply = date_from(desk, TERM, *replies)
+def test_a_date_is_worked_out_by_code(desk, replies, grounding):
+    reply = date_from(desk, TERM, *replies, grounding=grounding)
     assert (reply.value, reply.unsupported) == ("2025-02-28", [])
     assert reply.calculation == Calculation("2024-01-31 + 13 months", "2025-02-28")
 
 
 def test_a_length_that_the_passages_lack_is_not_used_or_is_marked(desk):
-    reply = date_from(desk, TERM, "Length", " 9 years", " 2024-01-31", "2024-01-31 + 14 months")
+    replies = "Length", " 9 years", " 2024-01-31", "2024-01-31 + 14 months"
+    reply = date_from(desk, TERM, *replies, grounding="auto")
     assert (reply.value, reply.unsupported) == ("2025-03-31", [reply.text])
 
 
 def test_from_passages_the_model_cannot_invent_a_date(desk):
     reply = date_from(desk, TERM, "Date", "March 1, 2025")
     assert "2024" in reply.text and "2025" not in reply.text
+
+
+def test_a_date_is_taken_from_the_sentence_that_the_model_quoted_first(desk):
+    end = "The term ends on 2 August 2015."
+    text = f"This lease is made on 23 June 2015. {end}"
+    reply = date_from(desk, text, "Date", end, "23 June 2015")
+    assert (reply.value, [source.text for source in reply.sources]) == ("2015-08-02", [end])
 
 
 def test_passages_with_no_date_give_none(desk):
@@ -151,6 +161,26 @@ def test_not_found_says_where_it_looked_and_cites_nothing(lease, kind):
     assert ROOF in nearest_passages(reply)[0].text
     desk.ask("Rent?")
     assert f"assistant\n{MARKER}⟦" in desk.script.prompt
+
+
+@pytest.mark.parametrize(
+    ("marker", "value", "unsure"), [(0.01, "no", False), (0.05, "no", True), (0.2, None, False)]
+)
+def test_a_no_stands_only_where_the_marker_is_far_less_likely(
+    lease, monkeypatch, marker, value, unsure
+):
+    desk = lease(name=catalog.DEFAULT)
+    desk.script.insists = False
+    run, chances = ScriptedEngine.run, {ord("n"): 0.7, ord("N"): marker}
+
+    def weighing(engine, job, stop):
+        for event in run(engine, job, stop):
+            is_weighed = isinstance(event, Weighed)
+            yield Weighed({t: chances.get(t, 0) for t in event.chances}) if is_weighed else event
+
+    monkeypatch.setattr(ScriptedEngine, "run", weighing)
+    reply = desk.ask("May the tenant keep a dog?", answer_type=answer_type("yes/no"))
+    assert (reply.value, reply.unsure) == (value, unsure)
 
 
 def test_a_reply_that_is_worded_like_a_refusal_is_an_answer(desk):

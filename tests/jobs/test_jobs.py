@@ -7,6 +7,7 @@ import pytest
 
 from earmark.answer.answer_type import answer_type
 from earmark.answer.jobs import requests
+from earmark.answer.jobs.work import Work
 from earmark.answer.reply import Calculation
 from earmark.answer.request import PLAIN, Job
 from earmark.errors import EarmarkError
@@ -259,6 +260,14 @@ def test_the_model_chooses_the_job_without_seeing_a_document(desk, chooses_jobs)
     assert [source.document for source in reply.sources] == ["old.txt", "new.txt"]
     assert "room" not in desk.script.text_of(desk.script.choice_prompts[0])
     assert desk.ask("Was ist neu?", job=PLAIN).job is None and len(desk.script.choice_prompts) == 1
+
+
+def test_a_long_job_starts_only_if_it_is_likelier_than_a_plain_answer(
+    desk, chooses_jobs, monkeypatch
+):
+    monkeypatch.setattr(Work, "weigh", lambda *_: [0.45, 0.15, 0.35, 0, 0.05])
+    reply = desk("Twice.", a_txt=contract(4)).ask("How many times is the room swept?")
+    assert (reply.text, reply.job) == ("Twice.", None)
 
 
 def test_choosing_leaves_the_documents_in_the_cache(desk, chooses_jobs):

@@ -39,6 +39,15 @@ def pattern_for(texts: Iterable[str]) -> str | None:
     return f"({'|'.join(forms)})" if forms else None
 
 
+def has_a_date(text: str) -> bool:
+    return any(dates(text))
+
+
+def holds(text: str, iso_date: str) -> bool:
+    year, month, day = map(int, iso_date.split("-"))
+    return (year, month, day) in days_in([text])
+
+
 def days_in(texts: Iterable[str]) -> list[tuple[int, int, int]]:
     """Year, month and day, which is 0 where there is none. A missing year may be any other's."""
     days = {day for text in texts for date in dates(text) for day in date.days}

@@ -48,6 +48,8 @@ _QUOTED_OF_PASSAGES, _QUOTED_OF_DOCUMENTS = 10, 20
 _LEAST_QUOTED = 20
 """In characters."""
 _QUOTE = '\n\nThe sentence that shows this is: "'
+_QUOTE_FIRST = 'The sentence that gives it is: "'
+_ONLY_THE_DATE = "Give only the date."
 _DATE_OR_LENGTH = (
     "Do the passages answer this with a calendar date, or only with a length of time? "
     "Answer Date, Length or Neither."
@@ -118,6 +120,11 @@ class Asking:
             for page in document.load().pages
         ]
 
+    @functools.cached_property
+    def sentences(self) -> list[Source]:
+        cutter = Sentences(self.request.documents)
+        return as_sources(each for passage in self.seen for each in cutter.of(passage))
+
     def answer(self, wanted: AnswerType) -> Steps[Answer]:
         if wanted.kind == "yes/no":
             value, unsure = yield from self._yes_or_no()
@@ -129,7 +136,10 @@ class Asking:
             yield self._say(finding.not_found_in(self.plan), MARKER)
             return Answer(verdict=finding.Verdict(found=False, unsure=unsure))
         words = stems(value.text) if wanted.kind == "text" else set()
-        evidence = yield from self._evidence(self._encode(value.text), words)
+        holding = [each for each in self.sentences if words and words <= stems(each.text)]
+        if wanted.kind == "date" and not value.calculation:
+            holding = [each for each in self.sentences if dating.holds(each.text, value.text)]
+        evidence = yield from self._quoted(self._encode(value.text) + self._encode(_QUOTE), holding)
         yield self._say(value.text, value.text)
         if words and evidence:
             unsure |= words.isdisjoint(stems(evidence.text))
@@ -163,7 +173,14 @@ class Asking:
             length, start = yield from self._told(_LENGTH_AND_START)._length_and_start(dates)
             if all(map(DocumentFacts(texts).holds, claims(length))):
                 return values.value_of(f"{start} + {length}", wanted), False
-        return (yield from self._value(wanted, values.grammar_for(wanted, dates)))
+        if self.plan.starts:
+            return (yield from self._value(wanted, values.grammar_for(wanted)))
+        # Among many dates, a model picks the right sentence more often than the right date.
+        plain = self._told(f"{_ONLY_THE_DATE} {_IF_SILENT}")
+        dated = [each for each in self.sentences if dating.has_a_date(each.text)]
+        if sentence := (yield from plain._quoted(self._encode(_QUOTE_FIRST), dated)):
+            dates = dating.pattern_for([sentence.text]) or dates
+        return (yield from plain._value(wanted, values.grammar_of(dates)))
 
     def _is_a_length(self) -> Steps[bool]:
         fork = finding.Fork(self.prompter)
@@ -172,7 +189,7 @@ class Asking:
         )
         said = yield from self._run(fork.lead, Sampling(max_tokens=0, weigh=words))
         date, length, neither = (said.chances[token] for token in words)
-        return length > max(_CLEARLY_A_LENGTH * date, date + neither)
+        return length > max(_CLEARLY_A_LENGTH * date, neither / 2)
 
     def _length_and_start(self, dates: str) -> Steps[tuple[str, str]]:
         def completed(lead: str, pattern: str) -> Steps[str]:
@@ -195,7 +212,7 @@ class Asking:
         sampling = Sampling(max_tokens=_MOST_VALUE_TOKENS, grammar=grammar, weigh=weigh)
         is_text = wanted.kind == "text"
         # A model that is asked for digits leans to the marker, even where the figure is plain.
-        even = max(self._silence, _SURELY_SILENT * (wanted.kind == "number"))
+        even = max(self._silence, _SURELY_SILENT * (wanted.kind in ("number", "date")))
         given_up = max(even, _SURELY_SILENT * is_text)
         said = yield from self._run(fork.lead, sampling, given_up)
         if (chance := sum(said.chances.values())) > given_up:
@@ -228,25 +245,22 @@ class Asking:
         written.first_token_at = time.perf_counter()
         return Delta(text, "", tuple(written.tokens))
 
-    def _evidence(self, answer: Sequence[int], words: set[str]) -> Steps[Source | None]:
+    def _quoted(self, lead: Sequence[int], among: Sequence[Source]) -> Steps[Source | None]:
         """The model begins a quotation, and code finds the sentence that it is from.
 
-        If any sentences hold all of the `words`, it must be one of them.
+        It must be one of `among`, if there are any.
         """
-        cutter = Sentences(self.request.documents)
-        sentences = [each for passage in self.seen for each in cutter.of(passage)]
-        sentences = [each for each in sentences if words and words <= stems(each.text)] or sentences
+        sentences = among or self.sentences
         lines = [" ".join(sentence.text.split()) for sentence in sentences]
-        lead = [*answer, *self._encode(_QUOTE)]
         most = _QUOTED_OF_PASSAGES if self.prompt.passages else _QUOTED_OF_DOCUMENTS
         fits = len(self.prompt.tokens) + len(lead) + most < self.prompter.context
         if len(lines) < 2 or not fits:
-            return as_sources(sentences)[0] if len(lines) == 1 else None
+            return sentences[0] if len(lines) == 1 else None
         sampling = Sampling(max_tokens=most, grammar=_quotation_of(lines))
         said = (yield from self._run(lead, sampling)).text.strip()
         quoted = [s for s, line in zip(sentences, lines, strict=True) if said == line]
         quoted += (s for s, line in zip(sentences, lines, strict=True) if said in line)
-        return next(iter(as_sources(quoted[:1])), None)
+        return next(iter(quoted), None)
 
     def _run(
         self, lead: Sequence[int], sampling: Sampling, given_up: float = math.inf

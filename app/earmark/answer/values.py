@@ -61,9 +61,9 @@ def forms_of(choices: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(form for c in choices for form in (c, c[:1].upper() + c[1:])))
 
 
-def grammar_for(wanted: AnswerType, dates: str = DATE) -> str:
+def grammar_for(wanted: AnswerType) -> str:
     if wanted.kind == "date":
-        return grammar_of(rf"{dates}( \+ {PERIOD})?")
+        return grammar_of(rf"{DATE}( \+ {PERIOD})?")
     forms = (json.dumps(form, ensure_ascii=False) for form in forms_of(wanted.choices))
     return _after_a_colon(" | ".join(forms) or f"/{_PATTERNS[wanted.kind]}/")
 
