@@ -1,10 +1,11 @@
 """Builds the app that needs no Python, and this system's installer, in dist/.
 
-python packaging/build.py [--fast] [--with PLUGIN]
+python packaging/build.py [--windows] [--fast] [--with PLUGIN]
 """
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -21,10 +22,17 @@ _LINUX_TOOLS = {
     "wayland-client": "libwayland-client0",
     "wayland-cursor": "libwayland-cursor0",
 }
+_WINDOWS_TOOLS = {"makensis": "nsis"}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Builds the app and its installer in dist/.")
+    parser.add_argument(
+        "--windows",
+        action="store_true",
+        default=sys.platform == "win32",
+        help="build for Windows, whichever system this is",
+    )
     parser.add_argument("--fast", action="store_true", help="compress less, for a trial")
     parser.add_argument(
         "--with",
@@ -37,23 +45,39 @@ def main() -> None:
     parser.add_argument("--install-only", action="store_true", help="stop once the tools are here")
     args = parser.parse_args()
     extras = ["ocr", *args.plugins]
-    environment.ensure_packages({"bundle", *extras})
+    if args.windows and not shutil.which("micromamba"):
+        sys.exit(
+            "The Windows app's Python comes from conda-forge, through micromamba, which is not "
+            "installed. Install micromamba, put it on the PATH, and run this again."
+        )
+    environment.ensure_packages({"bundle"} if args.windows else {"bundle", *extras})
     if Path(sys.prefix).resolve() != environment.FOLDER.resolve():
         environment.hand_over(__file__, *sys.argv[1:])
     may_ask = sys.stdin.isatty()
     environment.ensure_system_libraries(may_ask=may_ask)
-    environment.ensure_tools(_LINUX_TOOLS, may_ask=may_ask)
+    environment.ensure_tools(_WINDOWS_TOOLS if args.windows else _LINUX_TOOLS, may_ask=may_ask)
     if args.install_only:
         return
     try:
-        _freeze(extras)
-        for made in _wrap(fast=args.fast):
+        build = _for_windows if args.windows else _for_this_system
+        for made in build(extras, fast=args.fast):
             print(f"{made}  {made.stat().st_size / 1e6:.0f} MB")
     except subprocess.CalledProcessError as error:
         sys.exit(f"{Path(error.cmd[0]).name} failed, and says why above.")
 
 
-def _freeze(extras: list[str]) -> None:
+def _for_windows(extras: list[str], *, fast: bool) -> list[Path]:
+    import windows
+    import windows_app
+
+    print("Building Earmark for Windows. This takes a few minutes.", file=sys.stderr, flush=True)
+    windows_app.assemble(extras, fast=fast)
+    return windows.wrap(fast=fast)
+
+
+def _for_this_system(extras: list[str], *, fast: bool) -> list[Path]:
+    import linux
+    import macos
     from project import DIST, HERE, WORK
 
     command = [sys.executable, "-m", "PyInstaller", "--noconfirm", "--log-level", "WARN"]
@@ -62,15 +86,7 @@ def _freeze(extras: list[str]) -> None:
     # PyInstaller imports packages to look inside them, the runtime among them.
     quiet = {**os.environ, "ORT_DISABLE_TELEMETRY": "1"}
     subprocess.run([*command, "--", *extras], check=True, env=quiet, cwd=HERE)
-
-
-def _wrap(*, fast: bool) -> list[Path]:
-    import linux
-    import macos
-    import windows
-
-    recipes = {"win32": windows.wrap, "darwin": macos.wrap}
-    return recipes.get(sys.platform, linux.wrap)(fast=fast)
+    return (macos.wrap if sys.platform == "darwin" else linux.wrap)(fast=fast)
 
 
 if __name__ == "__main__":

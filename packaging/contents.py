@@ -1,4 +1,4 @@
-"""What goes into the bundle, and what stays out."""
+"""What goes into PyInstaller's bundle, and what stays out."""
 
 import re
 import shutil
@@ -24,7 +24,7 @@ _UNUSED_MODULES = [
       for name in ("mnn", "openvino", "paddle", "pytorch", "tensorrt")),
 ]  # fmt: skip
 _UNUSED_FILES = re.compile(
-    r"/Qt\w*/(translations|qml)/|PySide6/translations/|cv2/data/.*\.xml|opengl32sw|videoio_ffmpeg"
+    r"/Qt\w*/(translations|qml)/|PySide6/translations/|cv2/data/.*\.xml"
     r"|plugins/(egldev|generic|networkinf|tls|xcbgl|wayland-graphics)"
     r"|plugins/.*q(eglfs|linuxfb|minimal|vkkhr|vnc|gtk3|pdf|tvirtualkeyboard)"
     r"|Qt6?(EglFS|EglFs|Pdf|Qml|Quick|VirtualKeyboard|WlShell)|wl-shell|ivi-shell|qt-shell"
@@ -35,7 +35,7 @@ _CARRIED = re.compile(
     r"lib(python|ssl|crypto|sqlite3|ffi|bz2|lzma|uuid|expat|mpdec"
     r"|xcb-(cursor|icccm|image|keysyms|render-util|util))[.\d]"
 )
-_LIBRARIES = ["*.dll", "*.dylib", "lib*.so*"]
+_LIBRARIES = ["*.dylib", "lib*.so*"]
 
 
 def stage_source() -> list[str]:

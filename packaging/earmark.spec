@@ -1,4 +1,4 @@
-# PyInstaller's recipe for Linux, Windows and macOS. build.py runs it, and passes the extras.
+# PyInstaller's recipe for Linux and macOS. build.py runs it, and passes the extras.
 
 import sys
 
@@ -30,16 +30,9 @@ if sys.platform == "linux":
 licences.gather([*scripts, *found.pure, *binaries, *datas])
 code = PYZ(found.pure)
 
-
-def program(name, console):
-    icon = str(icons.WINDOWS) if sys.platform == "win32" else None
-    return EXE(code, scripts, exclude_binaries=True, name=name, console=console, icon=icon)
-
-
-programs = [program("earmark", console=sys.platform != "darwin")]
-if sys.platform == "win32":  # where a program either has a console or has none
-    programs.append(program("earmarkw", console=False))
-folder = COLLECT(*programs, binaries, datas, name="earmark")
+console = sys.platform != "darwin"
+program = EXE(code, scripts, exclude_binaries=True, name="earmark", console=console)
+folder = COLLECT(program, binaries, datas, name="earmark")
 
 if sys.platform == "darwin":
     BUNDLE(

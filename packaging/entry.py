@@ -1,4 +1,4 @@
-"""What the frozen program runs. It undoes what PyInstaller did to the process, then starts."""
+"""What the built program runs. It undoes what PyInstaller did to the process, then starts."""
 
 import multiprocessing
 import os
@@ -26,6 +26,7 @@ def _supply_streams() -> None:
 
 
 if __name__ == "__main__":
+    vars(sys)["frozen"] = True  # PyInstaller says so itself, but the Windows launcher does not
     multiprocessing.freeze_support()  # on macOS, a progress bar's lock starts a helper this way
     _restore_environment()
     _supply_streams()

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from contents import Entry, is_from_system
 from project import HERE, LICENCES, ROOT, WORK
@@ -25,8 +26,8 @@ _PUBLISHED = {
     "GPL-3": "https://www.gnu.org/licenses/gpl-3.0.txt",
     "LGPL-3": "https://www.gnu.org/licenses/lgpl-3.0.txt",
 }
+_PUBLIC_DOMAIN = "public domain"
 _HEIC_LIBRARIES = ("libheif", "libde265")
-_MICROSOFT_RUNTIME = re.compile(r"(api-ms-win|ucrtbase|vcruntime|msvcp|concrt|vcomp).*\.dll", re.I)
 
 
 @dataclass(frozen=True)
@@ -38,21 +39,26 @@ class Component:
 
 
 def gather(entries: Iterable[Entry]) -> None:
+    """For the files that PyInstaller has collected."""
+    write(_components(entries), LICENCES)
+
+
+def write(parts: Iterable[Component], folder: Path) -> None:
     """Write a folder for each component, and an index."""
-    shutil.rmtree(LICENCES, ignore_errors=True)
+    shutil.rmtree(folder, ignore_errors=True)
     rows = []
-    for part in sorted(_components(entries), key=lambda part: part.name.lower()):
-        if not part.texts:
+    for part in sorted(parts, key=lambda part: part.name.lower()):
+        if not part.texts and part.terms != _PUBLIC_DOMAIN:
             sys.exit(f"{part.name} is in the bundle, but no text of its licence was found.")
-        shared = os.path.commonpath([text.parent for text in part.texts])
         for text in part.texts:
-            copy = LICENCES / part.name / text.relative_to(shared)
+            shared = os.path.commonpath([text.parent for text in part.texts])
+            copy = folder / part.name / text.relative_to(shared)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(text, copy)
         rows.append(f"{part.name:<26}{part.version:<24}{part.terms}\n")
     preface = (HERE / "licences.txt").read_text(encoding="utf-8")
-    (LICENCES / "README.txt").write_text(f"{preface}\n{''.join(rows)}", encoding="utf-8")
-    shutil.copyfile(ROOT / "LICENSE", LICENCES / "LICENSE.txt")
+    (folder / "README.txt").write_text(f"{preface}\n{''.join(rows)}", encoding="utf-8")
+    shutil.copyfile(ROOT / "LICENSE", folder / "LICENSE.txt")
 
 
 def _components(entries: Iterable[Entry]) -> list[Component]:
@@ -71,13 +77,26 @@ def _components(entries: Iterable[Entry]) -> list[Component]:
             distributions.add(owner)
         elif is_from_system(source):
             libraries.add(path)
-        elif not _MICROSOFT_RUNTIME.fullmatch(path.name) and not any(
+        elif not any(
             path.resolve().is_relative_to(Path(home).resolve())
             for home in (HERE, WORK, sys.base_prefix)
         ):
             sys.exit(f"{name} is in the bundle, but nothing says whose it is: {source}")
     system = {_debian_owner(library) for library in libraries}
-    parts = [_python(), *map(_distribution, distributions), *map(_debian_package, system)]
+    wheels = of_distributions(map(metadata.distribution, distributions))
+    return [_python(), *wheels, *map(_debian_package, system)]
+
+
+def of_conda_package(record: dict[str, Any]) -> Component:
+    """`record` is its file in conda-meta."""
+    folder = Path(record["extracted_package_dir"], "info", "licenses")
+    texts = tuple(text for text in sorted(folder.rglob("*")) if text.is_file())
+    terms = _PUBLIC_DOMAIN if record["license"] == "blessing" else record["license"]  # SQLite's
+    return Component(record["name"], record["version"], terms, texts)
+
+
+def of_distributions(distributions: Iterable[metadata.Distribution]) -> list[Component]:
+    parts = list(map(_distribution, distributions))
     if any(part.name.replace("_", "-") == "pi-heif" for part in parts):
         # Its wheel names the two libraries that it carries, but lacks the text of their licence.
         texts = _standard_text("LGPL-3"), _standard_text("GPL-3")
@@ -101,8 +120,7 @@ def _python() -> Component:
     return Component("Python", platform.python_version(), "PSF-2.0", tuple(texts[:1]))
 
 
-def _distribution(name: str) -> Component:
-    found = metadata.distribution(name)
+def _distribution(found: metadata.Distribution) -> Component:
     facts = found.metadata
     classes = [c for c in facts.get_all("Classifier") or () if c.startswith("License ::")]
     stated = (facts.get_all("License-Expression") or facts.get_all("License") or [""])[0].strip()
@@ -113,11 +131,12 @@ def _distribution(name: str) -> Component:
         for file in found.files or ()
         if _LICENCE_FILE.search(str(file)) and file.suffix not in _NOT_TEXT
     ]
+    texts = [text for text in texts if text.exists()]  # a part that is left out takes its own along
     if not texts and "LGPL-3.0" in stated:  # Qt's wheels hold none
         texts = [_standard_text("LGPL-3"), _standard_text("GPL-3")]
     elif not texts and "Apache" in stated:
         texts = [_standard_text("Apache-2.0")]
-    return Component(name, found.version, stated, tuple(texts))
+    return Component(found.name, found.version, stated, tuple(texts))
 
 
 def _standard_text(name: str) -> Path:

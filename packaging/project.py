@@ -1,5 +1,6 @@
 """What the recipes share: the project's facts, and where a build puts things."""
 
+import sys
 import tomllib
 from pathlib import Path
 
@@ -8,6 +9,8 @@ ROOT = HERE.parent
 WORK, DIST = ROOT / "build" / "bundle", ROOT / "dist"
 SOURCE, ICONS, LICENCES = WORK / "source", WORK / "icons", WORK / "licences"
 BUNDLE = DIST / "earmark"
+WINDOWS_APP = BUNDLE if sys.platform == "win32" else DIST / "windows" / "earmark"
+WINDOWS_PYTHON = WORK / "windows-python"
 
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 VERSION: str = PYPROJECT["project"]["version"]

@@ -1,40 +1,64 @@
-"""The Windows installer, which Inno Setup makes from earmark.iss, and a portable archive."""
+"""The Windows installer, which NSIS makes from earmark.nsi, and a portable archive."""
 
 import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import icons
-from project import BUNDLE, DIST, HERE, LICENCES, SUFFIXES, VERSION, WORK
+import launcher
+from project import DIST, HERE, SUFFIXES, VERSION, WINDOWS_APP, WORK
+
+_NAME = f"earmark-{VERSION}-windows"
 
 
 def wrap(*, fast: bool) -> list[Path]:
-    shutil.copytree(LICENCES, BUNDLE / "licences", dirs_exist_ok=True)
-    name = f"earmark-{VERSION}-windows"
-    made = [Path(shutil.make_archive(str(DIST / name), "zip", DIST, BUNDLE.name))]
-    usual = Path(os.environ.get("PROGRAMFILES(X86)", ""), "Inno Setup 6")
-    compiler = shutil.which("iscc") or shutil.which("iscc", path=usual)
+    made = [_archive(1 if fast else 6)]
+    usual = Path(os.environ.get("PROGRAMFILES(X86)", ""), "NSIS")
+    compiler = shutil.which("makensis") or shutil.which("makensis", path=usual)
     if not compiler:
-        print("Inno Setup 6 is not installed, so no installer was made.", file=sys.stderr)
+        print("NSIS 3 is not installed, so no installer was made.", file=sys.stderr)
         return made
-    (WORK / "types.iss").write_text("".join(map(_open_with, SUFFIXES)), encoding="utf-8")
+    (lists := WORK / "lists.nsh").write_text(_lists(), encoding="utf-8")
+    installer = DIST / f"{_NAME}-setup.exe"
     values = {
-        "Version": VERSION,
-        "Bundle": BUNDLE,
-        "Icon": icons.WINDOWS,
-        "Types": WORK / "types.iss",
-        "Packing": "lzma2/fast" if fast else "lzma2/max",
+        "VERSION": VERSION,
+        "NUMBERS": ".".join(map(str, launcher.version_numbers())),
+        "FILES": WINDOWS_APP / "*",
+        "KIB": sum(file.stat().st_size for file in WINDOWS_APP.rglob("*")) // 1024,
+        "ICON": icons.WINDOWS,
+        "LISTS": lists,
+        "INSTALLER": installer,
+        "FAST": int(fast),
     }
-    command = [compiler, "/Q", f"/O{DIST}", f"/F{name}-setup"]
-    command += [f"/D{key}={value}" for key, value in values.items()]
-    subprocess.run([*command, str(HERE / "earmark.iss")], check=True)
-    return [*made, DIST / f"{name}-setup.exe"]
+    command = [compiler, "-V2", "-WX", "-INPUTCHARSET", "UTF8"]
+    command += [f"-D{name}={value}" for name, value in values.items()]
+    subprocess.run([*command, str(HERE / "earmark.nsi")], check=True)
+    return [*made, installer]
 
 
-def _open_with(suffix: str) -> str:
-    return (
-        rf'Root: HKA; Subkey: "Software\Classes\.{suffix}\OpenWithProgids"; ValueType: string; '
-        'ValueName: "Earmark.Document"; ValueData: ""; Flags: uninsdeletevalue\n'
-    )
+def _archive(level: int) -> Path:
+    path = DIST / f"{_NAME}.zip"
+    with zipfile.ZipFile(
+        path, "w", zipfile.ZIP_DEFLATED, compresslevel=level, strict_timestamps=False
+    ) as archive:
+        for file in sorted(WINDOWS_APP.rglob("*")):
+            archive.write(file, file.relative_to(WINDOWS_APP.parent))
+    return path
+
+
+def _lists() -> str:
+    """Macros that repeat another one for each type of document, and for each name in the app."""
+    names = sorted(WINDOWS_APP.iterdir())
+    lists = {
+        "EachSuffix": SUFFIXES,
+        "EachFile": [path.name for path in names if path.is_file()],
+        "EachFolder": [path.name for path in names if path.is_dir()],
+    }
+    lines = []
+    for macro, items in lists.items():
+        lines += [f"!macro {macro} Step", *(f'!insertmacro ${{Step}} "{item}"' for item in items)]
+        lines.append("!macroend")
+    return "\n".join([*lines, ""])
