@@ -1,12 +1,14 @@
-"""The system's libraries that Qt, OCR and the runtime need, and that pip cannot install.
+"""What Earmark needs of the system: libraries that pip cannot install, and Windows' peculiarities.
 
 scripts/environment.py reads this before anything is installed, so it imports nothing of ours.
 """
 
 import ctypes
+import locale
 import shutil
 import subprocess
 import sys
+from typing import TextIO
 
 _XCB = {
     "cursor": 0, "icccm": 4, "image": 0, "keysyms": 1, "randr": 0, "render": 0, "render-util": 0,
@@ -37,6 +39,24 @@ def advice_for(error: str) -> str | None:
     if "DLL load failed" not in error:
         return None
     return "install the Microsoft Visual C++ Redistributable, which the runtime needs"
+
+
+def use_utf8_for_paths() -> None:
+    """On Windows, C++ libraries otherwise fail on a letter that the system's code page lacks."""
+    if sys.platform == "win32":
+        locale.setlocale(locale.LC_CTYPE, ".UTF8")
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    """Windows calls NUL a terminal too, and a prompt would then wait for nobody."""
+    if not stream or not stream.isatty():
+        return False
+    if sys.platform == "win32":
+        import msvcrt
+
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(stream.fileno()))
+        return bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(ctypes.c_ulong())))
+    return True
 
 
 def _loads(library: str) -> bool:

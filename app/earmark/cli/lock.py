@@ -21,6 +21,7 @@ from earmark.lock.key_file import (
 )
 from earmark.paths import Paths
 from earmark.storage import lock
+from earmark.system import is_terminal
 
 _TRIES = 3
 
@@ -133,4 +134,4 @@ def _typed(prompt: str) -> str:
 
 def _has_terminal() -> bool:
     """The prompt goes to the terminal itself, so a question may still be piped in."""
-    return sys.stdin.isatty() or sys.stderr.isatty()
+    return is_terminal(sys.stdin) or is_terminal(sys.stderr)

@@ -25,6 +25,7 @@ from earmark.storage.attach import unavailable_notices
 from earmark.storage.document_sets import Attachment
 from earmark.storage.erase import sweep
 from earmark.storage.store import Store
+from earmark.system import is_terminal
 
 _PASSPHRASE = "EARMARK_EXPORT_PASSPHRASE"
 
@@ -276,7 +277,7 @@ def _import(args: argparse.Namespace, terminal: Terminal) -> None:
 
 
 def _ask(prompt: str) -> str:
-    if not sys.stdin.isatty():
+    if not is_terminal(sys.stdin):
         raise EarmarkError(f"A passphrase is needed. Set {_PASSPHRASE}, or use a terminal.")
     try:
         return getpass.getpass(prompt)

@@ -11,6 +11,7 @@ from earmark.cli.terminal import Terminal
 from earmark.errors import EarmarkError
 from earmark.paths import Paths
 from earmark.settings import COMPACTIONS, DEVICES, GROUNDINGS, Settings, load_settings
+from earmark.system import is_terminal
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Run = Callable[[argparse.Namespace, Terminal], None]
@@ -67,7 +68,7 @@ def model_settings(args: argparse.Namespace, paths: Paths) -> Settings:
 
 def confirm_deletion(kind: str, what: str, terminal: Terminal) -> None:
     """Asks a person at the terminal, and raises unless the answer is yes."""
-    if not sys.stdin or not sys.stdin.isatty():
+    if not is_terminal(sys.stdin):
         raise EarmarkError(f"Deleting a {kind} cannot be undone. Add --yes to go ahead.")
     terminal.notice(f"Delete {what} for good? [y/N]")
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):

@@ -11,6 +11,7 @@ from earmark.cli.terminal import Terminal
 from earmark.documents.batch import Recall
 from earmark.documents.document import Batch, Document, Failure, Node
 from earmark.documents.named import read_named
+from earmark.system import is_terminal
 
 
 def register(commands: Commands) -> None:
@@ -28,7 +29,7 @@ def read_files(
     """Read, ask a person at the terminal for passwords, and name what went wrong."""
 
     def unlock(failure: Failure) -> str | None:
-        if password is None and sys.stdin and sys.stdin.isatty():
+        if password is None and is_terminal(sys.stdin):
             terminal.notice(f"{failure.name}: {failure.reason}")
             return getpass.getpass("Password (Enter skips the file): ")
         return password

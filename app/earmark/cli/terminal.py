@@ -38,6 +38,8 @@ def write_out(text: str) -> None:
         _discard(sys.stdout)
         if isinstance(error, BrokenPipeError):
             raise
+        if sys.platform == "win32" and error.errno == errno.EINVAL:  # its word for the same
+            raise BrokenPipeError from error
         cause = "it is closed" if error.errno == errno.EBADF else error.strerror
         raise EarmarkError(f"Cannot write to standard output: {cause}.") from error
 

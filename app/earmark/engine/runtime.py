@@ -23,6 +23,7 @@ from earmark.engine.processor import cores
 from earmark.engine.protocol import Entries
 from earmark.engine.sampling import Floats
 from earmark.engine.spec import Spec
+from earmark.system import use_utf8_for_paths
 from earmark.telemetry import silence_generators_runtime
 
 _KERNEL_POSITIONS = 32
@@ -46,6 +47,7 @@ class OnnxRuntime:
         target: Target | None = None,
     ) -> None:
         silence_generators_runtime()
+        use_utf8_for_paths()
         ability = target.ability if target else Ability()
         self.spec = replace(
             Spec.read(folder),

@@ -12,7 +12,7 @@ from earmark.library import model_files
 from earmark.library.job import Install, run_job
 from earmark.library.jsonfile import read_object
 from earmark.library.sources import Origin, Repository
-from earmark.paths import make_private
+from earmark.paths import make_private, rename
 from earmark.progress import Progress, Report, ignore
 
 NAME = "search-models"
@@ -123,7 +123,7 @@ def add(
         with filelock.FileLock(place.parent / ".lock", timeout=0):
             run_job(job, _install, report)
             shutil.rmtree(place, ignore_errors=True)
-            job.staging.rename(place)
+            rename(job.staging, place)
             shutil.rmtree(work)
     except filelock.Timeout:
         raise EarmarkError(f"{model.name} is already being installed.") from None

@@ -12,7 +12,7 @@ from earmark.errors import EarmarkError
 from earmark.lock import sqlcipher
 from earmark.lock.access import Access
 from earmark.lock.key import Key
-from earmark.paths import keep_private, make_private
+from earmark.paths import keep_private, make_private, rename
 from earmark.storage import schema
 
 _WAIT_SECONDS = 20
@@ -215,7 +215,7 @@ def _back_up(path: Path, version: int, key: Key | None) -> None:
         ):
             keep_private(partial)
             original.backup(copy)
-        partial.replace(backup)
+        rename(partial, backup)
     except (OSError, sqlcipher.module_for(key).OperationalError) as error:
         with contextlib.suppress(OSError):
             partial.unlink()
