@@ -12,6 +12,7 @@
   SetCompressor /SOLID lzma
 !endif
 
+!include FileFunc.nsh
 !include LogicLib.nsh
 !include MUI2.nsh
 !include WinVer.nsh
@@ -22,7 +23,9 @@
 !define CLASSES "Software\Classes"
 !define DOCUMENT "Earmark.Document"
 !define SHORTCUT "$SMPROGRAMS\Earmark.lnk"
+!define USUAL "$LOCALAPPDATA\Programs\Earmark"
 !define DATA "$LOCALAPPDATA\earmark"  ; as in paths.py
+!define IN_USE "Some files in $INSTDIR are in use. Restart Windows, and try again."
 !define FAILED 2
 
 Name Earmark
@@ -30,8 +33,10 @@ OutFile "${INSTALLER}"
 RequestExecutionLevel user
 ManifestDPIAware true
 AllowSkipFiles off
+ShowInstDetails nevershow
+ShowUninstDetails nevershow
 BrandingText "Earmark ${VERSION}"
-InstallDir "$LOCALAPPDATA\Programs\Earmark"
+InstallDir "${USUAL}"
 InstallDirRegKey HKCU "${ENTRY}" InstallLocation
 VIProductVersion "${NUMBERS}"
 VIAddVersionKey ProductName Earmark
@@ -41,6 +46,7 @@ VIAddVersionKey LegalCopyright "MIT licence"
 
 !define MUI_ICON "${ICON}"
 !define MUI_UNICON "${ICON}"
+!define MUI_WELCOMEFINISHPAGE_BITMAP "${PANEL}"
 !define MUI_WELCOMEPAGE_TITLE "Install Earmark ${VERSION}"
 !define MUI_WELCOMEPAGE_TEXT "Earmark answers questions about your documents, on this computer \
   alone.$\n$\nIt is installed for you only, and needs no administrator. If you have it already, \
@@ -60,6 +66,13 @@ VIAddVersionKey LegalCopyright "MIT licence"
   MessageBox MB_OK|MB_ICONSTOP "${Reason}" /SD IDOK
   SetErrorLevel ${FAILED}
   Quit
+!macroend
+
+; Naming each of several thousand files would take longer than copying it.
+!macro Say Step
+  SetDetailsPrint textonly
+  DetailPrint "${Step}"
+  SetDetailsPrint none
 !macroend
 
 ; A program that is running cannot be opened for writing.
@@ -107,13 +120,12 @@ Function .onInit
     !insertmacro Refuse "Earmark needs 64-bit Windows 10, version 1809, or later."
   ${EndIf}
   ; /D= may name any folder, and what is in it may have the same names as Earmark's files.
-  ${IfNot} ${FileExists} "$INSTDIR\uninstall.exe"
-  ${OrIfNot} ${FileExists} "$INSTDIR\earmarkw.exe"
-    ${If} ${FileExists} "$INSTDIR\_internal"
-    ${OrIf} ${FileExists} "$INSTDIR\licences"
-    ${OrIf} ${FileExists} "$INSTDIR\uninstall.exe"
-    ${OrIf} $INSTDIR == "${DATA}"
-      !insertmacro Refuse "$INSTDIR holds other files, which Earmark's would replace."
+  ${DirState} "$INSTDIR" $0
+  ${If} $0 == 1
+  ${AndIf} $INSTDIR != "${USUAL}"
+    ${IfNot} ${FileExists} "$INSTDIR\uninstall.exe"
+    ${OrIfNot} ${FileExists} "$INSTDIR\earmarkw.exe"
+      !insertmacro Refuse "$INSTDIR holds other files. Choose a folder that is new or empty."
     ${EndIf}
   ${EndIf}
 FunctionEnd
@@ -123,10 +135,14 @@ Section
   !insertmacro WaitUntilClosed earmark.exe
   ; An older release's files must not be found beside this one's, and it knows them best.
   ${If} ${FileExists} "$INSTDIR\uninstall.exe"
-    DetailPrint "Removing the earlier version"
+    !insertmacro Say "Removing the earlier version"
     ExecWait '"$INSTDIR\uninstall.exe" /S _?=$INSTDIR'
+    ${If} ${FileExists} "$INSTDIR\_internal"
+      !insertmacro Refuse "${IN_USE}"
+    ${EndIf}
   ${EndIf}
 
+  !insertmacro Say "Copying Earmark's files"
   ; These two come first, so that an installation that is cut short can be repeated or removed.
   SetOutPath "$INSTDIR"
   FileOpen $0 "$INSTDIR\earmarkw.exe" w
@@ -157,11 +173,15 @@ SectionEnd
 Section Uninstall
   !insertmacro WaitUntilClosed earmarkw.exe
   !insertmacro WaitUntilClosed earmark.exe
+  !insertmacro Say "Removing Earmark's files"
+  !insertmacro EachFolder RemoveFolder
+  ${If} ${FileExists} "$INSTDIR\_internal"
+    !insertmacro Refuse "${IN_USE}"
+  ${EndIf}
   Delete "${SHORTCUT}"
   !insertmacro EachSuffix Withdraw
   DeleteRegKey HKCU "${CLASSES}\${DOCUMENT}"
   !insertmacro TellExplorer
-  !insertmacro EachFolder RemoveFolder
   !insertmacro EachFile RemoveFile
   Delete "$INSTDIR\uninstall.exe"
   RMDir "$INSTDIR"  ; unless the user has put something there
@@ -172,9 +192,11 @@ Section Uninstall
       "Also delete your chats, matters, reviews, settings and models?$\n$\nThey are in ${DATA}. \
       Deleting them cannot be undone. If you keep them, Earmark finds them when you install it \
       again.$\n$\nYour own documents are not touched either way." /SD IDNO IDYES`
+    !insertmacro Say "Deleting your data"
     RMDir /r "${DATA}"
     ${If} ${FileExists} "${DATA}\*"
       !insertmacro Refuse "Some files in ${DATA} are in use, and were not deleted."
     ${EndIf}
   ${EndIf}
+  !insertmacro Say "Earmark has been removed."
 SectionEnd

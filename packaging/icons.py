@@ -17,6 +17,14 @@ def png(size: int) -> Path:
     return ICONS / f"{size}.png"
 
 
+def draw_panel(path: Path) -> None:
+    """The picture at the side of the Windows installer, at twice its size for sharp screens."""
+    panel = Image.new("RGB", (328, 628), "#e0eeeb")
+    with Image.open(png(128)) as icon:
+        panel.paste(icon, (100, 100), icon)
+    panel.save(path)
+
+
 def draw() -> None:
     ICONS.mkdir(parents=True, exist_ok=True)
     for size in SIZES:

@@ -56,15 +56,16 @@ def _resources() -> bytes:
         shape, size, start = struct.unpack_from("<8sII", icon, 6 + 16 * (number - 1))
         parts.append(_resource(_ICON, number, icon[start : start + size]))
         group += struct.pack("<8sIH", shape, size, number)
-    parts.append(_resource(_ICON_GROUP, 1, group))
+    parts.append(_resource(_ICON_GROUP, "IDI_ICON1", group))  # the name that Qt looks for
     parts.append(_resource(_VERSION, 1, _version()))
     parts.append(_resource(_MANIFEST, 1, _MANIFEST_TEXT.encode()))
     return b"".join(parts)
 
 
-def _resource(kind: int, number: int, content: bytes, language: int = _ENGLISH) -> bytes:
-    header = struct.pack("<IIHHHH6xH8x", len(content), 32, 0xFFFF, kind, 0xFFFF, number, language)
-    return header + _padded(content)
+def _resource(kind: int, name: int | str, content: bytes, language: int = _ENGLISH) -> bytes:
+    label = _wide(name) if isinstance(name, str) else struct.pack("<HH", 0xFFFF, name)
+    header = _padded(struct.pack("<HH", 0xFFFF, kind) + label) + struct.pack("<6xH8x", language)
+    return struct.pack("<II", len(content), 8 + len(header)) + header + _padded(content)
 
 
 def _version() -> bytes:

@@ -22,6 +22,7 @@ def wrap(*, fast: bool) -> list[Path]:
         print("NSIS 3 is not installed, so no installer was made.", file=sys.stderr)
         return made
     (lists := WORK / "lists.nsh").write_text(_lists(), encoding="utf-8")
+    icons.draw_panel(panel := WORK / "panel.bmp")
     installer = DIST / f"{_NAME}-setup.exe"
     values = {
         "VERSION": VERSION,
@@ -29,6 +30,7 @@ def wrap(*, fast: bool) -> list[Path]:
         "FILES": WINDOWS_APP / "*",
         "KIB": sum(file.stat().st_size for file in WINDOWS_APP.rglob("*")) // 1024,
         "ICON": icons.WINDOWS,
+        "PANEL": panel,
         "LISTS": lists,
         "INSTALLER": installer,
         "FAST": int(fast),

@@ -31,7 +31,8 @@ _PYTHON_NAME = f"python{_PYTHON_VERSION.replace('.', '')}"
 _UNUSED_PYTHON = re.compile(
     r"Lib/(test|idlelib|tkinter|turtle|lib2to3|ensurepip|venv|distutils|pydoc_data|site-packages)"
     r"|DLLs/(_test|_ctypes_test|_tkinter|xxlimited)|__pycache__|\.(ico|pdb)$"
-    r"|(^|/)(api-ms-win|ucrtbase|vcamp|vccorlib|tcl\d|tk\d)"  # Windows 10 has the first two
+    # Windows 10 has the first two, and the last three are Tk's.
+    r"|(^|/)(api-ms-win|ucrtbase|vcamp|vccorlib|tcl\d|tk\d|zlib1)"
 )
 _UNUSED_FILES = re.compile(
     r"^(bin|share|tests|hf_xet[^/]*)/|^\.lock$|\.(pyi|lib|h|pxd|pyx)$|^(numpy|shapely)/(.*/)?tests/"

@@ -5,6 +5,7 @@ os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"  # never 
 os.environ.pop("EARMARK_PASSPHRASE", None)
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -21,6 +22,13 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("EARMARK_HOME", str(folder))
     monkeypatch.delenv("EARMARK_MODELS", raising=False)
     return folder
+
+
+@pytest.fixture(scope="session")
+def dist():
+    if not (folder := os.environ.get("EARMARK_DIST")):
+        pytest.skip("build the app with packaging/build.py, and set EARMARK_DIST=dist")
+    return Path(folder).absolute()
 
 
 @pytest.fixture

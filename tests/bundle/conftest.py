@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from tests.library.real import FOLDER, NAME
@@ -43,13 +42,6 @@ class App:
 
     def json(self, *arguments):
         return json.loads(self.run(*arguments, "--json"))
-
-
-@pytest.fixture(scope="session")
-def dist():
-    if not (folder := os.environ.get("EARMARK_DIST")):
-        pytest.skip("build the app with packaging/build.py, and set EARMARK_DIST=dist")
-    return Path(folder).absolute()
 
 
 @pytest.fixture(scope="session")

@@ -3,27 +3,15 @@
 import re
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
 import pytest
+from tests.desktop import desktop, eventually, output
 from tests.documents.fixtures import write_pdf
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these are for the Linux build")
 ROOT = Path(__file__).parents[2]
-
-
-def output(*command):
-    return subprocess.run(command, capture_output=True, text=True, check=False).stdout
-
-
-def eventually(look):
-    for _ in range(300):
-        if found := look():
-            return found
-        time.sleep(0.2)
-    pytest.fail("It did not happen in a minute.")
 
 
 @pytest.fixture(scope="module")
@@ -33,18 +21,9 @@ def deb(dist):
 
 @pytest.fixture
 def display(monkeypatch):
-    command = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "1440x900x24"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        name = f":{server.stdout.readline().strip()}"
+    with desktop() as name:
         monkeypatch.setenv("DISPLAY", name)
-        manager = subprocess.Popen(["openbox"])
-        try:
-            eventually(lambda: output("xdotool", "get_num_desktops"))
-            yield name
-        finally:
-            manager.kill()
-            manager.wait()
-            server.terminate()
+        yield name
 
 
 @pytest.fixture
