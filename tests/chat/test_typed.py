@@ -102,11 +102,12 @@ def test_from_passages_the_model_cannot_invent_a_date(desk):
     assert "2024" in reply.text and "2025" not in reply.text
 
 
-def test_a_date_is_taken_from_the_sentence_that_the_model_quoted_first(desk):
+def test_a_date_is_taken_from_the_sentence_that_the_model_quotes(desk):
     end = "The term ends on 2 August 2015."
     text = f"This lease is made on 23 June 2015. {end}"
-    reply = date_from(desk, text, "Date", end, "23 June 2015")
+    reply = date_from(desk, text, "Date", "23 June 2015", end, "23 June 2015")
     assert (reply.value, [source.text for source in reply.sources]) == ("2015-08-02", [end])
+    assert reply.unsure
 
 
 def test_passages_with_no_date_give_none(desk):

@@ -175,12 +175,20 @@ class Asking:
                 return values.value_of(f"{start} + {length}", wanted), False
         if self.plan.starts:
             return (yield from self._value(wanted, values.grammar_for(wanted)))
-        # Among many dates, a model picks the right sentence more often than the right date.
-        plain = self._told(f"{_ONLY_THE_DATE} {_IF_SILENT}")
+        return (yield from self._told(f"{_ONLY_THE_DATE} {_IF_SILENT}")._one_of(dates, wanted))
+
+    def _one_of(self, dates: str, wanted: AnswerType) -> Steps[tuple[values.Value | None, bool]]:
+        """A model picks the right sentence more often than the right date, so the sentence wins."""
+        picked, unsure = yield from self._value(wanted, values.grammar_of(dates))
+        if not picked:
+            return None, unsure
         dated = [each for each in self.sentences if dating.has_a_date(each.text)]
-        if sentence := (yield from plain._quoted(self._encode(_QUOTE_FIRST), dated)):
-            dates = dating.pattern_for([sentence.text]) or dates
-        return (yield from plain._value(wanted, values.grammar_of(dates)))
+        sentence = yield from self._quoted(self._encode(_QUOTE_FIRST), dated)
+        own = sentence and dating.pattern_for([sentence.text])
+        if not sentence or not own or dating.holds(sentence.text, picked.text):
+            return picked, unsure
+        value, _ = yield from self._value(wanted, values.grammar_of(own))
+        return value, unsure or value != picked
 
     def _is_a_length(self) -> Steps[bool]:
         fork = finding.Fork(self.prompter)
