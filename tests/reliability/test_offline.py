@@ -65,4 +65,5 @@ def test_a_whole_run_attempts_no_connection_and_writes_only_its_own_folders(tmp_
     assert attempts(calls) == []
     writes = (re.search(r'"(/[^"]*)".*O_(CREAT|WRONLY|RDWR)|mkdir.*"(/[^"]*)"', c) for c in calls)
     written = {match[1] or match[3] for match in writes if match}
-    assert {path for path in written if not path.startswith((str(tmp_path), "/dev/"))} == set()
+    own = (str(tmp_path), str(FOLDER), "/dev/")
+    assert {path for path in written if not path.startswith(own)} == set()

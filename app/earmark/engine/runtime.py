@@ -85,7 +85,7 @@ class OnnxRuntime:
             overlay["pad_token_id"] = -1
         # The tiled kernel's rounding depends on where a slice starts, and it is no faster here.
         os.environ["ORT_GQA_DISABLE_FLASH_ATTENTION"] = "1"
-        folder = folder.absolute()
+        folder = self._folder = folder.absolute()
         working: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
         if kernels:
             # The runtime takes a library only from the model's folder or from the working folder.
@@ -188,7 +188,8 @@ class OnnxRuntime:
         """Afterwards, the counter has each kind of operator that the CPU's provider ran."""
         counts: Counter[str] = Counter()
         # The profile is named from within its folder, whose path may not be ASCII.
-        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        scratch = tempfile.TemporaryDirectory(prefix=".profile-", dir=self._folder)
+        with scratch as folder, contextlib.chdir(folder):
             self._generator.set_runtime_option("enable_profiling", "profile")
             try:
                 yield counts
