@@ -290,11 +290,15 @@ def test_no_label_in_the_composer_is_cut_off_as_the_window_narrows(user, tmp_pat
     (path := tmp_path / "a.txt").write_text(RENT)
     opened(user, path)
     user.sees("used", composer := user.page.composer)
-    for width in (1280, 1000, 780):
-        user.window.resize(width, 560)
-        user.qtbot.wait(50)
+
+    def all_fit():
         for label in user.all(QLabel, composer):
             assert label.fontMetrics().horizontalAdvance(label.text()) <= label.width()
         for control in user.named("Add documents", composer) + user.named("Type of answer"):
             assert control.width() >= control.sizeHint().width()
+
+    for width in (1280, 1000, 780):
+        user.window.resize(width, 560)
+        user.qtbot.wait(50)
+        user.qtbot.waitUntil(all_fit)  # a layout follows a changed label one pass later
     assert not user.window.sidebar.isVisible()
