@@ -121,9 +121,7 @@ def _arguments() -> argparse.Namespace:
     add("--context", type=int)
     add("--threads", type=int)
     add("--timed", type=int, default=5, help="how many questions to time; 0 for none")
-    add(
-        "--plots", type=Path, metavar="PREFIX", help="writes PREFIX-scores.png and PREFIX-times.png"
-    )
+    add("--plots", type=Path, metavar="PREFIX", help="writes PREFIX-{scores,times,seconds}.png")
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--score-only", action="store_true", help="run no chat model")
     only.add_argument("--timing-only", action="store_true", help="time, and score nothing")

@@ -40,7 +40,7 @@ def draw(results: Sequence[Result], timings: Sequence[Record], prefix: Path) -> 
 
 
 def _against_seconds(results: Sequence[Result]) -> Figure:
-    figure = Figure(figsize=(6.4, 3.8), layout="constrained")
+    figure = Figure(figsize=(8.4, 3.8), layout="constrained")
     axes, models = figure.add_subplot(), list(dict.fromkeys(result.model for result in results))
     for result in results:
         right, seconds = result.estimate(RIGHT), result.estimate(SECONDS)
@@ -55,7 +55,7 @@ def _against_seconds(results: Sequence[Result]) -> Figure:
         )
     axes.set(xlabel=SECONDS, ylabel=f"{RIGHT}, %", ylim=(0, 100), xlim=(0, None))
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, fontsize="small", loc="lower right")
+    figure.legend(frameon=False, fontsize="small", loc="outside right center")
     return figure
 
 
