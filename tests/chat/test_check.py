@@ -69,3 +69,26 @@ def test_each_claim_carries_the_number_of_its_source(checked):
         "- The deposit is $900. [2]"
     )
     assert ["insure" in reply.sources[0].text, "$900" in reply.sources[1].text] == [True, True]
+
+
+def cited(desk, text, question, reply):
+    made = desk([reply], grounding="whole")
+    made.attach("lease.txt", text)
+    return [source.text for source in made.ask(question).sources]
+
+
+def test_a_lead_in_has_no_source(desk):
+    text = "The tenant may sublet the garage. Each party specifically waives a jury."
+    reply = "Specifically, each party agrees:\n- The tenant may sublet the garage."
+    assert cited(desk, text, "Is subletting allowed?", reply) == [text.partition(" Each")[0]]
+
+
+def test_a_claim_that_names_its_clause_cites_no_other_for_stray_words(desk):
+    clauses = [
+        "1. Rent. The tenant pays the rent monthly.",
+        "2. Transfer. The tenant may assign the lease.",
+        "3. Notices. A notice goes to the address specified under this section.",
+    ]
+    reply = "The tenant may assign the lease, as specified under Section 2."
+    (source,) = cited(desk, "\n\n".join(clauses), "Can it be handed on?", reply)
+    assert "may assign" in source

@@ -10,7 +10,7 @@ from earmark.answer.retrieve import as_sources, entries_of
 from earmark.citations.claims import Claim, DocumentFacts, Quotation, claims, is_in_code_block
 from earmark.citations.comparison import is_misplaced, is_replaced, is_reversed
 from earmark.citations.lookup import Lookup
-from earmark.citations.support import Candidate, Support, statements
+from earmark.citations.support import Candidate, Support, needs_a_source, statements
 from earmark.documents.document import Document
 from earmark.search.encoders import Tick
 from earmark.search.passages import Passage, sentences_between, span_of
@@ -23,6 +23,8 @@ NOT_CHECKED = "This reply was stopped before it was checked against the document
 _MOST_SEARCHES, _MOST_SOURCES = 24, 20
 _CLAUSES_A_SEARCH = 10
 _QUESTION_WEIGHT = 0.5
+_MOST_BY_MEANING, _SAME_MEANING = 6, 2.0
+"""How many statements the reranker reads, and its log-odds for a sentence that says the same."""
 _BARE_YES_OR_NO = re.compile(r"\W*(?:yes|no)\W*", re.IGNORECASE)
 _PAGE = re.compile(r"\b(?:pages?|slides?|pp?\.) ?(\d{1,6})\b", re.IGNORECASE)
 
@@ -86,6 +88,9 @@ class Checker:
             cited.append(as_sources(support.sources_of(statement)))
         if _BARE_YES_OR_NO.fullmatch(reply):
             cited[0] = as_sources(support.sources_of(question)[:1]) or list(quoted[:1])
+        unsourced = [n for n, each in enumerate(said) if not cited[n] and needs_a_source(each)]
+        for number in unsourced[:_MOST_BY_MEANING]:
+            cited[number] = yield from self._by_meaning(said[number], support, tick)
         sources = list(dict.fromkeys(source for each in cited for source in each))[:_MOST_SOURCES]
         numbers = ([sources.index(s) + 1 for s in each if s in sources] for each in cited)
         citations = [
@@ -106,6 +111,15 @@ class Checker:
 
     def keep_only(self, content_hashes: Collection[str]) -> None:
         self._lookup.keep_only(content_hashes)
+
+    def _by_meaning(self, statement: str, support: Support, tick: Tick) -> Steps[list[Source]]:
+        """For a translation or a paraphrase, which has few of its passage's words."""
+        shown = [each.passage for each in support.candidates if each.quoted][:_MOST_SOURCES]
+        texts = [passage.text for passage in shown]
+        odds = (yield from self._searcher.odds(statement, texts, tick)) if texts else None
+        if not odds or max(odds) < _SAME_MEANING:
+            return []
+        return as_sources([shown[odds.index(max(odds))]])
 
     def _support(
         self,

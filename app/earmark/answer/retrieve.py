@@ -64,7 +64,8 @@ class Retriever:
             if (asked.role, replied.role) == ("user", "assistant") and asked.text
         ]
         yield from self._warn_of_missing_models()
-        finder = Finder(self._searcher, entries_of(request.documents), tick)
+        in_words = not request.answer_type or request.answer_type.kind in ("text", "choice")
+        finder = Finder(self._searcher, entries_of(request.documents), tick, wants_words=in_words)
         found = yield from finder.find(request.question, turns[-1] if turns else None, searched)
         return Retrieved(as_sources(found.passages), True, found.openings, found.relevance)
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from earmark.search.passages import Passage, sentences
+from earmark.search.references import references
 from earmark.search.words import stems
 
 _LEAST_GAIN = 0.2
-_SHORTEST_STATEMENT = 15
+_SHORTEST_STATEMENT, _LONGEST_LEAD_IN = 15, 4
 _QUESTION_WEIGHT, _QUOTED_BONUS = 0.8, 0.1
 _FILLER = stems("yes no not sure certainly correct true false right following however")
 
@@ -41,6 +42,17 @@ def said_in(statement: str) -> set[str]:
     return stems(statement) - _FILLER
 
 
+def needs_a_source(statement: str) -> bool:
+    """A short lead-in, such as "The agreement states that:", claims nothing yet."""
+    words = said_in(statement)
+    leads_in = statement.rstrip("* ").endswith(":") and len(words) <= _LONGEST_LEAD_IN
+    return _has_a_figure(words) or (bool(words) and not leads_in)
+
+
+def _has_a_figure(words: Iterable[str]) -> bool:
+    return any(word[0].isdigit() for word in words)
+
+
 class Support:
     """For one reply. `rarity` weighs each stem."""
 
@@ -56,25 +68,38 @@ class Support:
         return sum(self._weights.get(word, 1) for word in words & held) / total if total else 0
 
     def sources_of(self, statement: str) -> list[Passage]:
-        """Best first."""
+        """Best first. Where the statement names clauses that bear it out, they alone are cited."""
+        if not needs_a_source(statement):
+            return []
         words = said_in(statement)
+        named = {each.number for each in references(statement) if each.label}
+        within = [each for each in self.candidates if (each.passage.section or "").lower() in named]
+        return self._among(within, words) or self._among(self.candidates, words)
+
+    def _among(self, candidates: list[Candidate], words: set[str]) -> list[Passage]:
         # Words that the reply only repeats from the question do not show where its answer is.
         news, covered, cited = words - self.asked or words, set[str](), list[Candidate]()
 
         def gain(candidate: Candidate) -> float:
             return self.share(candidate.words - covered, news)
 
-        while useful := list(filter(gain, self.candidates)):
+        while useful := list(filter(gain, candidates)):
             best = max(useful, key=lambda candidate: gain(candidate) + self._fit(candidate))
-            # In a list of figures each is a small share, and still deserves its source.
-            figure = any(word[0].isdigit() for word in news & best.words - covered)
-            if cited and not figure and gain(best) < _LEAST_GAIN:
+            if cited and not self._adds(best.words - covered, news):
                 break
             cited.append(best)
             covered |= best.words | stems(best.passage.document)
         if not cited or not self._is_enough(words, covered, cited[0]):
             return []
+        for candidate in list(cited):  # a later one may hold all that it was chosen for
+            others = [each.words for each in cited if each is not candidate]
+            if others and not self._adds(candidate.words.difference(*others), news):
+                cited.remove(candidate)
         return [candidate.passage for candidate in cited]
+
+    def _adds(self, held: set[str], news: set[str]) -> bool:
+        """In a list of figures each is a small share, and still deserves its source."""
+        return _has_a_figure(held & news) or self.share(held, news) >= _LEAST_GAIN
 
     def _fit(self, candidate: Candidate) -> float:
         asked = self.share(candidate.words, self.asked)

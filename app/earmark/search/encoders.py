@@ -63,6 +63,10 @@ class Encoders:
         cosines: dict[int, float] = self._answer(tick)
         return cosines
 
+    def likeness(self, text: str, others: Sequence[str], tick: Tick) -> float:
+        self._send("likeness", text, others)
+        return float(self._answer(tick))
+
     def score(self, question: str, texts: Sequence[str], tick: Tick) -> list[float]:
         self._send("score", question, texts)
         scores: list[float] = self._answer(tick)

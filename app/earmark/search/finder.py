@@ -22,6 +22,14 @@ _MOST_LISTED, _LISTED_SHARE = 200, 0.6
 _SHORT_CHARACTERS = 600
 _MOST_FILES_LOOKED_IN = 20
 _FOLLOWING_ON = 2
+_ASKED_OF_AN_OPENING = (
+    "Who are the parties to this agreement?",
+    "What is the date of this document?",
+    "What kind of document is this?",
+)
+_LEAST_LIKENESS = 0.4
+_OPENING_BEGINS_WITHIN = 700
+"""In characters. A cover page or a legend often stands before the clause with the parties."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +43,15 @@ class Finding:
 
 
 class Finder:
-    """For one question. It loads each document once."""
+    """For one question. It loads each document once.
 
-    def __init__(self, searcher: Searcher, entries: Sequence[Entry], tick: Tick) -> None:
-        self._searcher, self._tick = searcher, tick
+    `wants_words` is false where the answer cannot be a name or a title, such as a yes or no.
+    """
+
+    def __init__(
+        self, searcher: Searcher, entries: Sequence[Entry], tick: Tick, *, wants_words: bool = True
+    ) -> None:
+        self._searcher, self._tick, self._wants_words = searcher, tick, wants_words
         self._entries = {entry.name: entry for entry in entries}
         self._contexts: dict[str, Context] = {}
         self._chosen: list[tuple[str, Span]] = []
@@ -66,9 +79,12 @@ class Finder:
 
         few = _worth_giving(hits, question)
         odds = [] if self._chosen or earlier else [h.odds for h in few if h.odds is not None]
+        needs_opening = not self._chosen and (yield from self._is_about_an_opening(question, few))
         if earlier:
             few = yield from self._with_follow_up(few, hits, entries, question, earlier)
         self._take_best(few)
+        if needs_opening:
+            self._take_opening(few[0].document)
         if queries.may_want_all(question):
             yield from self._take_the_rest([e for e in entries if e.name in searched], question)
         if files and not self._chosen:
@@ -95,6 +111,20 @@ class Finder:
                 for span in itertools.pairwise([place[0], *edges, place[1]]):
                     self._take(name, span)
         return found
+
+    def _is_about_an_opening(self, question: str, hits: Sequence[Hit]) -> Steps[bool]:
+        """Every clause speaks of "the parties" but the one that names them, so search misses it."""
+        odds = [hit.odds for hit in hits if hit.odds is not None]
+        if not self._wants_words or not odds or max(odds) > 0:
+            return False
+        likeness = yield from self._searcher.likeness(question, _ASKED_OF_AN_OPENING, self._tick)
+        return (likeness or 0) >= _LEAST_LIKENESS
+
+    def _take_opening(self, name: str) -> None:
+        for clause in cut(self._context(name).document):
+            if clause.start >= _OPENING_BEGINS_WITHIN:
+                break
+            self._take(name, (clause.start, clause.end))
 
     def _with_follow_up(
         self,

@@ -116,6 +116,11 @@ class Embedder:
         """Each of length 1, as little-endian 32-bit floats."""
         return [self._vector(text).astype("<f4").tobytes() for text in texts]
 
+    def likeness(self, text: str, others: Sequence[str]) -> float:
+        """The cosine of the text and the nearest of the others."""
+        vector = self._vector(text)
+        return max(float(vector @ self._vector(other)) for other in others)
+
     def forget(self) -> None:
         self._ids: list[int] = []
         self._parts: list[NDArray[np.int8]] = []

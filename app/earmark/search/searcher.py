@@ -154,11 +154,27 @@ class Searcher:
 
     def states(self, question: str, texts: Sequence[str], tick: Tick) -> Steps[float | None]:
         """How surely one of the texts states the answer, if the span finder can tell."""
-        encoders = self.warm_up()
-        if not encoders or not SPAN_FINDER.is_installed(self.models):
+        if not SPAN_FINDER.is_installed(self.models):
+            return None
+        return (yield from self._ask(lambda encoders: encoders.states(question, texts, tick)))
+
+    def odds(self, text: str, others: Sequence[str], tick: Tick) -> Steps[list[float] | None]:
+        """The reranker's log-odds that each of the others bears on the text, if there is one."""
+        if not RERANKER.is_installed(self.models):
+            return None
+        return (yield from self._ask(lambda encoders: encoders.score(text, others, tick)))
+
+    def likeness(self, text: str, others: Sequence[str], tick: Tick) -> Steps[float | None]:
+        """The cosine of the text and the nearest of the others, if there is an embedder."""
+        if not search_models.embedder_in(self.models):
+            return None
+        return (yield from self._ask(lambda encoders: encoders.likeness(text, others, tick)))
+
+    def _ask(self, call: Callable[[Encoders], T]) -> Steps[T | None]:
+        if not (encoders := self.warm_up()):
             return None
         try:
-            return encoders.states(question, texts, tick)
+            return call(encoders)
         except EncodersFailed as error:
             yield self._give_up_encoders(error)
             return None

@@ -84,7 +84,8 @@ class FileActions(QObject):
             say(f"{outcome.summary}.\n{reasons}", "warning", {"Show all": self._show_list})
             self._offer_unlock(outcome)
         else:
-            say(f"{outcome.summary}." if len(outcome.documents) > 1 else "")
+            count = len(outcome.documents)  # the model has yet to read them, so they are not "read"
+            say(f"All {count:,} files were added." if count > 2 else "")
         self.check_originals()
 
     def _offer_unlock(self, batch: Batch) -> None:

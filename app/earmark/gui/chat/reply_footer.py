@@ -56,7 +56,7 @@ class ReplyFooter(QFrame):
             if len(notes) > _LONGEST_NOTE:
                 parts.append(fold("What was not read whole", label(notes, "small", wrap=True)))
             else:
-                parts.append(label(notes, "warning", wrap=True))
+                parts.append(label(notes, "warning" if _missed_text(reply) else "small", wrap=True))
         parts += [label(notice, "warning", wrap=True) for notice in reply.notices]
         if reply.tokens.prompt:
             head, mark, seconds = describe_work(reply).partition("first word")
@@ -65,6 +65,13 @@ class ReplyFooter(QFrame):
             parts.append(label(" · ".join(quiet), "small", wrap=True))
             set_tip(parts[-1], f"Written by {reply.model}, on {reply.device.upper()}")
         self.setLayout(column(*parts, gap=6))
+
+
+def _missed_text(reply: Reply) -> bool:
+    """A document that was searched, and gave passages, is the usual case and no cause for alarm."""
+    given = {passage.document for passage in reply.passages}
+    noted = (document for document in reply.coverage.documents if document.note)
+    return any(each.read != "passages" or each.name not in given for each in noted)
 
 
 class _SourceList(QListWidget):
