@@ -92,3 +92,9 @@ def test_a_claim_that_names_its_clause_cites_no_other_for_stray_words(desk):
     reply = "The tenant may assign the lease, as specified under Section 2."
     (source,) = cited(desk, "\n\n".join(clauses), "Can it be handed on?", reply)
     assert "may assign" in source
+
+
+def test_the_number_of_a_list_item_is_not_looked_up(desk):
+    text = "The landlord is Alder Mills. The gate closes at 1 in the morning."
+    sources = cited(desk, text, "Who lets it?", "1. The landlord is Alder Mills.")
+    assert sources == ["The landlord is Alder Mills."]

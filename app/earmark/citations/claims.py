@@ -19,7 +19,7 @@ _QUOTED = re.compile(
 )
 _LEFT_OUT = re.compile(r"\.\s?\.\s?\.|…|\[[^\]]*\]")
 _CODE = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)|`[^`\n]+`", re.DOTALL | re.MULTILINE)
-_LIST_NUMBER = re.compile(r"^[\s>*#|-]*\(?\d{1,3}[.)]\**(?=[ \t]+\S)|\[\d{1,2}\]", re.MULTILINE)
+LIST_NUMBER = re.compile(r"^[\s>*#|-]*\(?\d{1,3}[.)]\**(?=[ \t]+\S)|\[\d{1,2}\]", re.MULTILINE)
 _TOKEN = re.compile(rf"\d+(?:[.,]\d+)*|[{UNSPACED}]|[^\W\d_{UNSPACED}]+|[%$£€]")
 _THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
 _CONTRACTED = re.compile(r"(?<=n)['’](?=t\b)")
@@ -42,7 +42,7 @@ Claim = Quotation | Date | Figure
 def claims(reply: str) -> list[Claim]:
     """In the order in which they stand. A quotation's figures are claims of their own too."""
     found: list[Claim] = [*_quotations(_blanked(reply, (m.span() for m in _CODE.finditer(reply))))]
-    text = _blanked(reply, (m.span() for m in _LIST_NUMBER.finditer(reply)))
+    text = _blanked(reply, (m.span() for m in LIST_NUMBER.finditer(reply)))
     days = list(dates(text))
     text = _blanked(text, ((date.start, date.end) for date in days))
     found += [*days, *(figure for figure in figures(text) if figure.definite)]

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from earmark.citations.claims import LIST_NUMBER
 from earmark.search.passages import Passage, sentences
 from earmark.search.references import references
 from earmark.search.words import stems
 
-_LEAST_GAIN = 0.2
+_LEAST_GAIN, _LEAST_UNQUOTED = 0.2, 0.5
 _SHORTEST_STATEMENT, _LONGEST_LEAD_IN = 15, 4
 _QUESTION_WEIGHT, _QUOTED_BONUS = 0.8, 0.1
 _FILLER = stems("yes no not sure certainly correct true false right following however")
@@ -39,7 +40,7 @@ def statements(reply: str) -> Iterator[tuple[int, int]]:
 
 def said_in(statement: str) -> set[str]:
     """The words for which a statement needs a source. A bare yes or no has none."""
-    return stems(statement) - _FILLER
+    return stems(LIST_NUMBER.sub("", statement)) - _FILLER
 
 
 def needs_a_source(statement: str) -> bool:
@@ -72,9 +73,21 @@ class Support:
         if not needs_a_source(statement):
             return []
         words = said_in(statement)
-        named = {each.number for each in references(statement) if each.label}
+        named = {r.number: statement[r.start : r.end] for r in references(statement) if r.label}
         within = [each for each in self.candidates if (each.passage.section or "").lower() in named]
-        return self._among(within, words) or self._among(self.candidates, words)
+        claimed = words - stems(" ".join(named.values()))
+        return self._among(within, claimed) or self._among(self._likely_for(words), words)
+
+    def _likely_for(self, words: set[str]) -> list[Candidate]:
+        """A long document has any few words somewhere. Outside the passages, that is not enough."""
+        if not any(each.quoted for each in self.candidates):
+            return self.candidates
+        news = words - self.asked or words
+
+        def stands_out(held: set[str]) -> bool:
+            return _has_a_figure(held & news) or self.share(held, news) >= _LEAST_UNQUOTED
+
+        return [each for each in self.candidates if each.quoted or stands_out(each.words)]
 
     def _among(self, candidates: list[Candidate], words: set[str]) -> list[Passage]:
         # Words that the reply only repeats from the question do not show where its answer is.
