@@ -3,6 +3,7 @@
 import pytest
 
 from earmark.answer.reply import with_citations
+from earmark.documents.batch import read_paths
 
 LEASE = (
     "The tenant may not keep pets in the flat. The tenant gives thirty (30) days of notice. "
@@ -83,15 +84,17 @@ def test_a_lead_in_has_no_source(desk):
     assert cited(desk, text, "Is subletting allowed?", reply) == [text.partition(" Each")[0]]
 
 
-def test_a_claim_that_names_its_clause_cites_no_other_for_stray_words(desk):
+def test_a_claim_that_names_its_clause_cites_no_other_for_stray_words(desk, tmp_path):
     clauses = [
         "1. Rent. The tenant pays the rent monthly.",
         "2. Transfer. The tenant may assign the lease.",
         "3. Notices. A notice goes to the address specified under this section.",
     ]
     reply = "The tenant may assign the lease, as specified under Section 2."
-    (source,) = cited(desk, "\n\n".join(clauses), "Can it be handed on?", reply)
-    assert "may assign" in source
+    (path := tmp_path / "lease.txt").write_text("\n\n".join(clauses))
+    made = desk([reply], grounding="whole")
+    made.controller.attach(made.id, read_paths([path]))
+    assert [source.section for source in made.ask("Can it be handed on?").sources] == ["2"]
 
 
 def test_the_number_of_a_list_item_is_not_looked_up(desk):
