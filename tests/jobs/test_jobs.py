@@ -247,8 +247,9 @@ def test_a_formula_cannot_use_a_figure_that_the_text_lacks(desk):
     assert "777" not in str(desk.ask("How much?", job=Job("calculate")).calculation)
 
 
-def test_without_figures_the_answer_is_plain(desk):
-    reply = desk("none", "It is red.", a_txt=TERMS).ask("The roof?", job=Job("calculate"))
+@pytest.mark.parametrize("written", ["none", "rose to $1,400\nFormula: 1400 / 100\nUnit: %"])
+def test_without_two_figures_the_answer_is_plain(desk, written):
+    reply = desk(written, "It is red.", a_txt=TERMS).ask("The roof?", job=Job("calculate"))
     assert (reply.text, reply.job) == ("It is red.", None)
 
 

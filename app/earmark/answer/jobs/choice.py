@@ -66,13 +66,14 @@ def choose(work: Work) -> str:
     only_tables = "text" not in kinds
     if only_tables:  # a query lists rows without having each of them read
         chances["calculate"] += chances.pop("extract")
+    if len(kinds) == 1:  # one file cannot be compared, and that must not hide the next best job
+        del chances["compare"]
     job = max(chances.keys() - {"answer"}, key=chances.__getitem__)
     if job == "calculate" or wanted:
         enough = _TO_CALCULATE if not only_tables else 0 if wanted else _TO_QUERY
         return "calculate" if chances["calculate"] >= enough else "answer"
-    is_possible = job != "compare" or len(kinds) > 1
     # These jobs read every page, so the chances of other jobs must not add up to start one.
-    return job if is_possible and chances[job] > chances["answer"] else "answer"
+    return job if chances[job] > chances["answer"] else "answer"
 
 
 def prepare(work: Work) -> None:

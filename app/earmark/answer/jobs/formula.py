@@ -20,6 +20,8 @@ from earmark.tables import arithmetic
 
 _MOST_TOKENS = 300
 _ISO = r"\d{4}-\d\d-\d\d"
+_ONE_FIGURE = re.compile(r"[\d.]+ / (?:1|100|100 \* 100)")
+"""A ratio or a percentage that the text states, dressed up as a sum."""
 _GRAMMAR = """start: REPLY
 REPLY: " "? ("none" | /[^\\n]{{6,450}}/ "\\nFormula: " FORMULA "\\nUnit: " UNIT)
 FORMULA: TERM (SIGN TERM){{0,9}} | DAY " - " DAY | DAY (" + " | " - ") OPERAND " " PERIOD
@@ -96,6 +98,8 @@ def answer(work: Work, passages: Sequence[Source], *, whole: bool) -> Steps[None
     if not (found := re.fullmatch(r"(.*)\nFormula: (.* .*)\nUnit: (.*)", said)):
         return
     picked, formula, unit = found[1], found[2].replace(",", ""), found[3].strip()
+    if _ONE_FIGURE.fullmatch(formula):
+        return
     if (result := _result(formula)) is None or (wanted and isinstance(result, str)):
         return
     unit = "" if unit == "none" or isinstance(result, str) else unit
