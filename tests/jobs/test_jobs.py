@@ -271,6 +271,14 @@ def test_a_long_job_starts_only_if_it_is_likelier_than_a_plain_answer(
     assert (reply.text, reply.job) == ("Twice.", None)
 
 
+def test_the_chance_of_a_comparison_does_not_hide_another_job_for_one_file(
+    desk, chooses_jobs, monkeypatch
+):
+    monkeypatch.setattr(Work, "weigh", lambda *_: [0.1, 0, 0, 0.6, 0.3])
+    desk = desk("was $1,250; rose to $1,400\nFormula: 1400 - 1250\nUnit: none", a_txt=TERMS)
+    assert desk.ask("How does the later rent differ?").text == "150"
+
+
 def test_choosing_leaves_the_documents_in_the_cache(desk, chooses_jobs):
     desk = desk(a_txt=contract(10), settings={"saved_cache": False})
     first, second = desk.ask("Who sweeps?"), desk.ask("Who locks?")
