@@ -1,8 +1,17 @@
 """What the real search models add to a free reply, beside a scripted chat model."""
 
+import contextlib
+
 import pytest
 from tests.search.meaning import real_models
 
+from earmark.answer.reply import Source
+from earmark.answer.retrieve import Retriever
+from earmark.documents.batch import read_paths
+from earmark.search.searcher import Searcher
+from earmark.server.documents import ServedDocuments
+
+LEGEND = "Some portions of this copy have been omitted and filed separately. " * 5
 PREAMBLE = "Alder Mills Ltd, of Leeds, lets the warehouse to Birch Foods GmbH, of Bremen."
 ROOF = "The landlord repairs the roof within 10 days."
 DUTIES = [
@@ -19,7 +28,7 @@ DUTIES = [
     )
 ]
 LEASE = "\n\n".join(
-    [PREAMBLE, *(f"{n}. {clause} {clause}" for n, clause in enumerate([*DUTIES, ROOF], 1))]
+    [LEGEND, PREAMBLE, *(f"{n}. {clause} {clause}" for n, clause in enumerate([*DUTIES, ROOF], 1))]
 )
 
 
@@ -45,6 +54,10 @@ def test_a_translated_claim_cites_its_passage_and_an_invented_one_does_not(ask):
     assert [reply.text[each.start : each.end] for each in reply.citations] == [true]
 
 
-def test_a_question_about_the_parties_gets_the_opening(ask):
-    for question in ("who are the parties?", "Wer sind die Vertragsparteien?"):
-        assert any(PREAMBLE in passage.text for passage in ask(question).passages)
+def test_a_question_about_the_parties_gets_the_opening(tmp_path):
+    (path := tmp_path / "lease.txt").write_text(LEASE)
+    documents = ServedDocuments(read_paths([path])).references
+    with contextlib.closing(Searcher(None, real_models(), threads=1)) as searcher:
+        for question in ("who are the parties?", "Wer sind die Vertragsparteien?"):
+            found = Retriever(searcher).search(documents, question)
+            assert any(PREAMBLE in each.text for each in found if isinstance(each, Source))
