@@ -9,8 +9,12 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from earmark.answer.values import MONTHS
+
 _NUMBER = re.compile(r"(?<![\w.,:/–-])\$?\d+(?:,\d{3})*(?:\.\d+)?(?![\w:/–½-]|[.,]\d)%?")
-_NOT = re.compile(r"(?<=[a-z] )not(?= (?!limited|only)[a-z])")
+_NOT = re.compile(r"(?<=[a-z] )(?<! or )(?<! than )not(?= (?!limited|only)[a-z])")
+_NEGATION = re.compile(r"not?|never|neither|nor|none|nothing|cannot", re.IGNORECASE)
+_OF_A_FIGURE = re.compile("|".join([*MONTHS, "hundred|thousand|.*illion"]), re.I)
 _BREAK = re.compile(r"[.;:](?:\s|$)|\n\s*\n|[\"“”]")
 _WORDS_AROUND, _FEWEST_AROUND, _LEFT_OUT = 8, 6, 0.15
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
@@ -79,17 +83,26 @@ def _negations(text: str, count: int, chance: random.Random) -> Iterator[Case]:
 def _in_context(
     pattern: re.Pattern[str], text: str, count: int, chance: random.Random
 ) -> Iterator[tuple[str, str, str]]:
-    """Matches with the words around them. Some are left out, since a reply seldom copies all."""
+    """Matches with the words around them. Some are left out, since a reply seldom copies all.
+
+    It would no longer be true without a negation or part of a figure, so those always stay.
+    """
+
+    def must_stay(word: str) -> bool:
+        matters = _NEGATION.fullmatch(word) or _OF_A_FIGURE.fullmatch(word)
+        return len(word) < 5 or not word.isalpha() or bool(matters)
 
     def thinned(words: list[str]) -> str:
-        kept = (w for w in words if len(w) < 5 or not w.isalpha() or chance.random() > _LEFT_OUT)
-        return " ".join(kept)
+        return " ".join(word for word in words if must_stay(word) or chance.random() > _LEFT_OUT)
 
     found = []
     for match in pattern.finditer(text):
         before = _BREAK.split(text[max(0, match.start() - 300) : match.start()])[-1].split()
         after = _BREAK.split(text[match.end() : match.end() + 300])[0].split()
+        first = max(0, len(before) - _WORDS_AROUND)
+        while any(map(_NEGATION.fullmatch, before[max(0, first - 2) : first])):
+            first -= 1
         if before and len(before) + len(after) >= _FEWEST_AROUND:
-            found.append((match[0], before[-_WORDS_AROUND:], after[:_WORDS_AROUND]))
+            found.append((match[0], before[first:], after[:_WORDS_AROUND]))
     for words, before, after in chance.sample(found, min(count, len(found))):
         yield words, thinned(before), thinned(after)

@@ -56,6 +56,33 @@ def test_what_agrees_with_it_is_not(checked, reply):
     assert checked(reply).unsupported == []
 
 
+@pytest.mark.parametrize(
+    ("text", "reply"),
+    [
+        (
+            "The bank filed its statement (File No. 333) under the Securities Act.",
+            "The bank filed its statement, file 333, under the Securities Act.",
+        ),
+        (
+            "The buyer bears all costs, including but not limited to freight and storage.",
+            "The buyer bears all costs, including those relating to freight and storage.",
+        ),
+        (
+            "The seller sends every invoice to the buyer's head office by courier.",
+            "The seller sends every invoice to the buyer's head office by courier, not email.",
+        ),
+        (
+            "Amendment No. 2. It is attached. The monthly service fee rises to $400.",
+            "The monthly service fee rises under Amendment No. 2.",
+        ),
+    ],
+)
+def test_a_no_or_not_that_reverses_nothing_is_not_marked(desk, text, reply):
+    made = desk([reply], grounding="whole")
+    made.attach("deal.txt", text)
+    assert made.ask("What does it say?").unsupported == []
+
+
 @pytest.mark.parametrize(("reply", "marked"), [("$1,200.", ["$1,200"]), ("$900.", [])])
 def test_a_bare_figure_is_compared_with_what_the_question_asks_for(checked, reply, marked):
     assert checked(reply, "What is the deposit?").unsupported == marked

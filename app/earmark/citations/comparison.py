@@ -17,8 +17,10 @@ NEGATIONS = frozenset(
     """not no never neither nor none nothing nicht nie niemals kein keine keinen keiner keinem
     keines pas jamais aucun aucune""".split()  # noqa: SIM905
 )
+_NUMBER_SIGN = re.compile(r"\b(?:no|nr)\.\s*$", re.IGNORECASE)
 _SAME_WORDING, _FEWEST_WORDS, _NEAR = 0.8, 3, 3
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d]+")
+_NEGATES_NOTHING = re.compile(r"\bno\.(?=\s*\d)|\b(?:or|than) not\b|\bnot (?=limited to|only)")
 _YES_OR_NO = re.compile(r"^\W*(?:yes|no)\s*[,.:;–—-]", re.IGNORECASE)
 
 
@@ -28,6 +30,8 @@ def is_misplaced(claim: Figure | Date, text: str, span: tuple[int, int], support
     `span` is the statement of `text` in which the figure stands.
     """
     before, rest = _unspent(text[span[0] : claim.start]), text[claim.end : span[1]]
+    if _NUMBER_SIGN.search(before):  # "Amendment No. 2" is a name, and says nothing of its sentence
+        return False
     after = [] if _has_figure(rest) and said_in(before) else rest.split()[:_WORDS_AFTER]
     around = said_in(" ".join([*before.split()[-_WORDS_BEFORE:], *after]))
     around = {w for w in (around if around else support.asked) if not w[0].isdigit()}
@@ -68,18 +72,30 @@ def is_reversed(statement: str, support: Support) -> bool:
     """Whether it repeats a sentence of the document with a negation dropped or added."""
     said = _tokens(_YES_OR_NO.sub("", statement))
     plain = [token for token in said if token not in NEGATIONS]
-    negations, verdicts = len(said) - len(plain), []
+    verdicts = []
     for passage, _, matcher in _repeated(statement, plain, support):
-        source = _tokens(passage.text)
-        places = [place for place, token in enumerate(source) if token not in NEGATIONS]
-        matched = [
-            places[b + n] for _, b, size in matcher.get_matching_blocks() for n in range(size)
-        ]
-        every = [place for place, token in enumerate(source) if token in NEGATIONS]
-        # A negation counts if it stands just before a word that was repeated.
-        near = [place for place in every if any(0 < later - place < _NEAR for later in matched)]
-        verdicts.append((len(matched), len(near) <= negations <= len(every)))
+        blocks = matcher.get_matching_blocks()
+        ours = _negations(said, [a + n for a, _, size in blocks for n in range(size)])
+        theirs = _negations(
+            _tokens(passage.text), [b + n for _, b, size in blocks for n in range(size)]
+        )
+        agrees = sum(theirs) <= len(ours) and sum(ours) <= len(theirs)
+        verdicts.append((sum(block.size for block in blocks), agrees))
     return bool(verdicts) and not max(verdicts)[1]
+
+
+def _negations(tokens: list[str], repeated: list[int]) -> list[bool]:
+    """For each negation, whether it stands just before a word that both texts have.
+
+    `repeated` are the places of those words among the tokens that are not negations.
+    """
+    others = [place for place, token in enumerate(tokens) if token not in NEGATIONS]
+    shared = {others[place] for place in repeated}
+    return [
+        not shared.isdisjoint(range(place + 1, place + _NEAR))
+        for place, token in enumerate(tokens)
+        if token in NEGATIONS
+    ]
 
 
 def _repeated(
@@ -109,4 +125,5 @@ def _has_figure(text: str) -> bool:
 
 def _tokens(text: str) -> list[str]:
     spelled = re.sub(r"n['’]t\b|(?<=\bcan)not\b", " not", fold(text))
-    return [word if word in NEGATIONS else stem(word) for word in _WORD.findall(spelled)]
+    words = _WORD.findall(_NEGATES_NOTHING.sub(" ", spelled))
+    return [word if word in NEGATIONS else stem(word) for word in words]
