@@ -97,6 +97,18 @@ def test_a_length_that_the_passages_lack_is_not_used_or_is_marked(desk):
     assert (reply.value, reply.unsupported) == ("2025-03-31", [reply.text])
 
 
+def test_a_date_that_was_worked_out_cites_the_sentence_with_its_length(desk):
+    start, length = "The term starts on 31 January 2024.", "The term lasts thirteen (13) months."
+    reply = date_from(desk, f"{start} {length}", "Length", " 13 months", " 2024-01-31", start)
+    assert (reply.value, [source.text for source in reply.sources]) == ("2025-02-28", [length])
+
+
+def test_a_model_that_was_given_no_text_is_not_asked_to_guess(lease):
+    desk = lease("John Smith", grounding="passages")
+    reply = desk.ask("Sender?", answer_type=answer_type("text"))
+    assert (reply.status, reply.passages, desk.script.replies) == ("not found", [], ["John Smith"])
+
+
 def test_from_passages_the_model_cannot_invent_a_date(desk):
     reply = date_from(desk, TERM, "Date", "March 1, 2025")
     assert "2024" in reply.text and "2025" not in reply.text

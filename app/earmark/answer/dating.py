@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from earmark.answer.reply import Source
 from earmark.answer.request import DocumentRef
 from earmark.answer.retrieve import as_sources
-from earmark.answer.values import DAY, MONTHS
+from earmark.answer.values import DAY, MONTHS, Value
+from earmark.citations.claims import DocumentFacts, claims
 from earmark.citations.dates import dates
 from earmark.search.clauses import cut
 from earmark.search.passages import passages_between
@@ -41,6 +42,14 @@ def pattern_for(texts: Iterable[str]) -> str | None:
 
 def has_a_date(text: str) -> bool:
     return any(dates(text))
+
+
+def gives(text: str, date: Value) -> bool:
+    """Whether the text states the date or, for one that was worked out, its length of time."""
+    if not date.calculation:
+        return holds(text, date.text)
+    _, _, length = date.calculation.query.partition(" + ")
+    return all(map(DocumentFacts([text]).holds, claims(length)))
 
 
 def holds(text: str, iso_date: str) -> bool:

@@ -56,11 +56,16 @@ class Fork:
         return self.prompter.model.engine.encode([f"{self.words} {word}"])
 
 
+def judges_itself(prompter: Prompter) -> bool:
+    build = prompter.model.build
+    entry = catalog.entry_of(build.name, build.source)
+    return bool(entry and entry.judges_itself)
+
+
 def judge(prompter: Prompter, prompt: Prompt, reply: Sequence[int], stop: Stop) -> Verdict:
     """A reply counts as found where the model cannot be asked, or cannot be trusted to tell."""
     model, fork = prompter.model, Fork(prompter)
-    entry = catalog.entry_of(model.build.name, model.build.source)
-    if not (entry and entry.judges_itself):
+    if not judges_itself(prompter):
         return Verdict()
     *_, between, opening = model.template.glue(["user", "assistant", "user"], thinking=False)
     asking: list[Piece] = [TemplateText(between), _DID_IT_DECLINE, TemplateText(opening)]

@@ -22,7 +22,7 @@ _LEAST_CHANCE = 1e-9
 
 @dataclass(frozen=True)
 class Opinion:
-    """Its methods give log-odds to add to the model's own. They give 0 where nothing is known.
+    """Its methods give log-odds to add to the model's own.
 
     There is no `relevance` for a question that leans on an earlier turn or names its clause.
     """
@@ -32,19 +32,24 @@ class Opinion:
     relevance: float | None
     tick: Tick
 
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether the reranker found no clause on the subject."""
+        return self.relevance is not None and self.relevance < _EVEN_RELEVANCE
+
     def on_yes(self) -> float:
         if self.relevance is None:
             return 0
         return max(-_MOST_AGAINST, min(_MOST_FOR, self.relevance - _EVEN_RELEVANCE))
 
-    def on_text(self, answer: str, passages: Sequence[Source]) -> Steps[float]:
+    def on_text(self, answer: str, passages: Sequence[Source]) -> Steps[float | None]:
         """That the passages state an answer. One in words that they lack is not judged."""
         words = stems(answer)
         holding = [passage.text for passage in passages if words <= stems(passage.text)]
         if self.relevance is None or not words or not holding:
-            return 0
+            return None
         lead = yield from self.searcher.states(self.question, holding[:_MOST_PASSAGES], self.tick)
-        return 0 if lead is None else _SPAN_WEIGHT * (lead - _EVEN_SPAN)
+        return None if lead is None else _SPAN_WEIGHT * (lead - _EVEN_SPAN)
 
 
 def log_odds(chance: float, against: float) -> float:

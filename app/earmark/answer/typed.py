@@ -55,6 +55,7 @@ _DATE_OR_LENGTH = (
     "Answer Date, Length or Neither."
 )
 _LENGTH_AND_START = "Give the length of time, and the date from which it runs."
+_IS_IT_ANSWERED = "Do the passages answer exactly this question? Answer Yes or No."
 _CLEARLY_A_LENGTH = 20
 """How many times likelier than "Date" the word "Length" must be. Most terms have both."""
 _USUAL_SILENCE, _SURELY_SILENT = 0.5, 0.25
@@ -126,10 +127,16 @@ class Asking:
         return as_sources(each for passage in self.seen for each in cutter.of(passage))
 
     def answer(self, wanted: AnswerType) -> Steps[Answer]:
-        if wanted.kind == "yes/no":
+        has_history = any(message.role == "assistant" for message in self.request.messages)
+        if not self.seen and not has_history:  # it could only guess
+            value, unsure = None, False
+        elif wanted.kind == "yes/no":
             value, unsure = yield from self._yes_or_no()
         elif wanted.kind == "date":
             value, unsure = yield from self._date(wanted)
+            if value and (yield from self._is_off_the_subject()):
+                yield Notice(finding.withheld(value.text), "withheld")
+                value, unsure = None, True
         else:
             value, unsure = yield from self._value(wanted, values.grammar_for(wanted))
         if value is None:
@@ -137,8 +144,8 @@ class Asking:
             return Answer(verdict=finding.Verdict(found=False, unsure=unsure))
         words = stems(value.text) if wanted.kind == "text" else set()
         holding = [each for each in self.sentences if words and words <= stems(each.text)]
-        if wanted.kind == "date" and not value.calculation:
-            holding = [each for each in self.sentences if dating.holds(each.text, value.text)]
+        if wanted.kind == "date":
+            holding = [each for each in self.sentences if dating.gives(each.text, value)]
         evidence = yield from self._quoted(self._encode(value.text) + self._encode(_QUOTE), holding)
         yield self._say(value.text, value.text)
         if words and evidence:
@@ -191,13 +198,29 @@ class Asking:
         return value, unsure or value != picked
 
     def _is_a_length(self) -> Steps[bool]:
-        fork = finding.Fork(self.prompter)
-        words = tuple(
-            token for word in ("Date", "Length", "Neither") for token in fork.tokens(word)
-        )
-        said = yield from self._run(fork.lead, Sampling(max_tokens=0, weigh=words))
-        date, length, neither = (said.chances[token] for token in words)
+        date, length, neither = yield from self._chances("Date", "Length", "Neither")
         return length > max(_CLEARLY_A_LENGTH * date, neither / 2)
+
+    def _is_off_the_subject(self) -> Steps[bool]:
+        """A model gives some date or figure from any passages, but admits it when it is asked.
+
+        It also denies many right answers, so it is asked only where the reranker doubts too. Both
+        doubt terse letters and forms, so neither is heard where the passages are most of the text.
+        """
+        passages = self.prompt.passages
+        names, given = {p.document for p in passages}, sum(len(p.text) for p in passages)
+        is_excerpt = 2 * given < sum(d.characters for d in self.request.readable if d.name in names)
+        if not (is_excerpt and self.opinion.is_doubtful and finding.judges_itself(self.prompter)):
+            return False
+        yes, no = yield from self._told(_IS_IT_ANSWERED)._chances("Yes", "No")
+        return no > yes
+
+    def _chances(self, *words: str) -> Steps[list[float]]:
+        """That the answer begins with each of the words."""
+        fork = finding.Fork(self.prompter)
+        tokens = tuple(token for word in words for token in fork.tokens(word))
+        said = yield from self._run(fork.lead, Sampling(max_tokens=0, weigh=tokens))
+        return [said.chances[token] for token in tokens]
 
     def _length_and_start(self, dates: str) -> Steps[tuple[str, str]]:
         def completed(lead: str, pattern: str) -> Steps[str]:
@@ -228,7 +251,11 @@ class Asking:
         odds = own = min(_MOST_TRUSTED, log_odds(even, chance))
         if is_text:
             said.text = values.without_label(said.text, self.opinion.question)
-            odds += yield from self.opinion.on_text(said.text, self.prompt.passages)
+            stated = yield from self.opinion.on_text(said.text, self.prompt.passages)
+            if stated is not None:
+                odds += stated
+            elif odds >= 0 and (yield from self._is_off_the_subject()):
+                odds = -math.inf
         if odds < 0:
             if own >= 0:
                 yield Notice(finding.withheld(said.text.strip()), "withheld")

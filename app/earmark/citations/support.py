@@ -78,11 +78,15 @@ class Support:
         claimed = words - stems(" ".join(named.values()))
         return self._among(within, claimed) or self._among(self._likely_for(words), words)
 
+    def _news_in(self, words: set[str]) -> set[str]:
+        """Words that the reply only repeats from the question do not show where its answer is."""
+        return words - self.asked or words
+
     def _likely_for(self, words: set[str]) -> list[Candidate]:
         """A long document has any few words somewhere. Outside the passages, that is not enough."""
         if not any(each.quoted for each in self.candidates):
             return self.candidates
-        news = words - self.asked or words
+        news = self._news_in(words)
 
         def stands_out(held: set[str]) -> bool:
             return _has_a_figure(held & news) or self.share(held, news) >= _LEAST_UNQUOTED
@@ -90,8 +94,7 @@ class Support:
         return [each for each in self.candidates if each.quoted or stands_out(each.words)]
 
     def _among(self, candidates: list[Candidate], words: set[str]) -> list[Passage]:
-        # Words that the reply only repeats from the question do not show where its answer is.
-        news, covered, cited = words - self.asked or words, set[str](), list[Candidate]()
+        news, covered, cited = self._news_in(words), set[str](), list[Candidate]()
 
         def gain(candidate: Candidate) -> float:
             return self.share(candidate.words - covered, news)
