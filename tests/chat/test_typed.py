@@ -122,6 +122,14 @@ def test_a_date_is_taken_from_the_sentence_that_the_model_quotes(desk):
     assert reply.unsure
 
 
+@pytest.mark.parametrize(
+    ("text", "value"), [("12/31/2012", "2012-12-31"), ("12/12/2012 or 12/31/2012", "2012-12-12")]
+)
+def test_the_month_of_a_date_in_digits_is_not_taken_for_its_day(desk, text, value):
+    replies = "12 December 2012", "December 31, 2012"
+    assert date_from(desk, f"It ends on {text}.", *replies, grounding="whole").value == value
+
+
 def test_passages_with_no_date_give_none(desk):
     assert date_from(desk, "The term ends on notice.", "Date", "2025-03-01").status == "not found"
 

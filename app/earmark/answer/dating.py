@@ -32,8 +32,24 @@ def pattern_for(texts: Iterable[str]) -> str | None:
 
     That also covers a day which could not be read, as in "the 2#th day of August 2018".
     """
+    return _pattern_of(days_in(texts))
+
+
+def meant_by(date: Value, texts: Iterable[str]) -> str | None:
+    """Matches the dates that the model may have meant, if the grammar has bent what it wrote.
+
+    A model that begins to copy "12/31/2012" can only go on to "12 December 2012".
+    """
+    year, month, day = map(int, str(date.value).split("-"))
+    if date.calculation or day != month:
+        return None
+    held = [each for each in days_in(texts) if each[:2] == (year, month)]
+    return None if (year, month, day) in held else _pattern_of(held)
+
+
+def _pattern_of(days: Iterable[tuple[int, int, int]]) -> str | None:
     forms = []
-    for year, month, day in days_in(texts):
+    for year, month, day in days:
         name, number = MONTHS[month - 1], day or DAY
         forms += [f"{name} {number}, {year}", f"{number} {name} {year}"]
         forms += [f"{year}-{month:02}-{day:02}"] if day else []

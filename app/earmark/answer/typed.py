@@ -181,8 +181,14 @@ class Asking:
             if all(map(DocumentFacts(texts).holds, claims(length))):
                 return values.value_of(f"{start} + {length}", wanted), False
         if self.plan.starts:
-            return (yield from self._value(wanted, values.grammar_for(wanted)))
+            return (yield from self._any_date(wanted))
         return (yield from self._told(f"{_ONLY_THE_DATE} {_IF_SILENT}")._one_of(dates, wanted))
+
+    def _any_date(self, wanted: AnswerType) -> Steps[tuple[values.Value | None, bool]]:
+        value, unsure = yield from self._value(wanted, values.grammar_for(wanted))
+        if value and (meant := dating.meant_by(value, (each.text for each in self.seen))):
+            return (yield from self._value(wanted, values.grammar_of(meant)))
+        return value, unsure
 
     def _one_of(self, dates: str, wanted: AnswerType) -> Steps[tuple[values.Value | None, bool]]:
         """A model picks the right sentence more often than the right date, so the sentence wins."""
