@@ -65,7 +65,11 @@ def gives(text: str, date: Value) -> bool:
     if not date.calculation:
         return holds(text, date.text)
     _, _, length = date.calculation.query.partition(" + ")
-    return all(map(DocumentFacts([text]).holds, claims(length)))
+    return holds_length([text], length)
+
+
+def holds_length(texts: Iterable[str], length: str) -> bool:
+    return all(map(DocumentFacts(texts).holds, claims(length)))
 
 
 def holds(text: str, iso_date: str) -> bool:

@@ -19,7 +19,6 @@ from earmark.engine.messages import (
     Weighed,
     common_prefix,
 )
-from earmark.library import catalog
 
 UNSURE = "The model is unsure of this answer. Read the passages."
 _LEAD = "Answer:"
@@ -57,8 +56,7 @@ class Fork:
 
 
 def judges_itself(prompter: Prompter) -> bool:
-    build = prompter.model.build
-    entry = catalog.entry_of(build.name, build.source)
+    entry = prompter.model.entry
     return bool(entry and entry.judges_itself)
 
 

@@ -22,7 +22,6 @@ from earmark.answer.prompt import Plan, Prompt, Prompter
 from earmark.answer.reply import Calculation, Source
 from earmark.answer.request import Request
 from earmark.answer.retrieve import as_sources
-from earmark.citations.claims import DocumentFacts, claims
 from earmark.engine.messages import (
     Finished,
     Generated,
@@ -33,7 +32,6 @@ from earmark.engine.messages import (
     Weighed,
 )
 from earmark.errors import Cancelled, EarmarkError
-from earmark.library import catalog
 from earmark.progress import Notice, Progress
 from earmark.search.words import stems
 
@@ -178,7 +176,7 @@ class Asking:
             return None, False
         if texts and (yield from self._told(_DATE_OR_LENGTH)._is_a_length()):
             length, start = yield from self._told(_LENGTH_AND_START)._length_and_start(dates)
-            if all(map(DocumentFacts(texts).holds, claims(length))):
+            if dating.holds_length(texts, length):
                 return values.value_of(f"{start} + {length}", wanted), False
         if self.plan.starts:
             return (yield from self._any_date(wanted))
@@ -275,8 +273,7 @@ class Asking:
     @property
     def _silence(self) -> float:
         """The chance of the marker above which this model has found nothing."""
-        build = self.prompter.model.build
-        entry = catalog.entry_of(build.name, build.source)
+        entry = self.prompter.model.entry
         return (entry and entry.not_found_above) or _USUAL_SILENCE
 
     def _say(self, text: str, remembered: str) -> Delta:

@@ -34,6 +34,11 @@ class RunningModel:
     notices: tuple[str, ...] = ()
     """What the user should know about how it was loaded."""
 
+    @property
+    def entry(self) -> catalog.Entry | None:
+        """What the catalogue knows of it, if anything."""
+        return catalog.entry_of(self.build.name, self.build.source)
+
 
 class ModelHost:
     """Give it new `settings` at any time: the engine restarts only if they concern it."""

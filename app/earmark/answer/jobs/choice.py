@@ -8,7 +8,6 @@ from pathlib import PurePath
 
 from earmark.answer.jobs.work import Instruction, Work
 from earmark.answer.request import Request
-from earmark.library import catalog
 
 _WORDS = {
     "answer": "Answer",
@@ -83,7 +82,7 @@ def prepare(work: Work) -> None:
 
 
 def _can_choose(work: Work) -> bool:
-    entry = catalog.entry_of(work.model.build.name, work.model.build.source)
+    entry = work.model.entry
     return bool(entry and entry.chooses_jobs and work.request.readable)
 
 
