@@ -198,6 +198,16 @@ def test_what_no_document_holds_is_marked(lease):
     assert desk.ask("What is the rent?").unsupported == ["$1,500", "pets are welcome"]
 
 
+@pytest.mark.parametrize("date", ["August 3, 2001", "August 3,\n2001"])
+def test_a_date_in_a_very_long_sentence_is_cited_whole_and_not_marked(desk, date):
+    before, after = "The deed" + " and its annex" * 18, " in the town hall" * 15
+    desk = desk(["The deed was executed on August 3, 2001."], grounding="auto")
+    desk.attach("deed.txt", f"{before} was executed on {date}{after}.")
+    reply = desk.ask("When was the deed executed?")
+    assert reply.unsupported == []
+    assert "August 3, 2001" in " ".join(reply.sources[0].text.split())
+
+
 def test_with_no_documents_nothing_is_marked(desk):
     reply = desk(["It is “about 42”."], grounding="auto").ask("How many?")
     assert (reply.sources, reply.unsupported, reply.notices) == ([], [], [])

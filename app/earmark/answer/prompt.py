@@ -17,7 +17,7 @@ from earmark.errors import EarmarkError
 from earmark.host.model import RunningModel
 from earmark.library.template import THINK_OPEN, ToolWording
 
-VERSION = 6
+VERSION = 7
 """Raise it when the same request would give another prompt, so that no stored review is reused."""
 MOST_CHARACTERS_PER_TOKEN = 16
 _MOST_PASSAGE_TOKENS = 1536

@@ -28,7 +28,7 @@ from earmark.search.words import indexed
 T = TypeVar("T")
 
 DOCUMENT_SHIFT = 36
-_FORMAT = 3
+_FORMAT = 4
 """Raise it whenever clauses, terms, vectors or facts would come out differently."""
 _WAIT_SECONDS = 20
 _COMMIT_SECONDS = 0.2

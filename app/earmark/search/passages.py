@@ -15,8 +15,10 @@ _ABBREVIATION = re.compile(
     r"|gen|col|lt|rev|approx|al|jan|feb|aug|sept?|oct|nov|dec))\.\s+$"
 )
 _PAUSES = [
-    re.compile(pause, re.S) for pause in (r".*[;；]\s*", r".*\n", r".*(?:,\s|[，、])", r".*\s")
+    re.compile(pause, re.S)
+    for pause in (r".*[;；]\s*", r".*(?<!\d,)\n", r".*(?:,\s(?!\s*\d{4}\b)|[，、])", r".*\s")
 ]
+"""Best first. The comma of "May 3, 2021" is no pause, or neither part would hold the date."""
 
 
 @dataclass(frozen=True)
