@@ -244,6 +244,21 @@ def test_the_real_models_find_a_paraphrase_or_a_translation(real, question, word
     assert word in best(real, [entry(LEASE)], question)
 
 
+@pytest.mark.parametrize(
+    ("question", "reads_all"),
+    [
+        ("Wer repariert das Dach?", True),
+        ("Who mends the tenant's roof?", False),
+        ("Ceiling?", False),
+    ],
+)
+def test_the_reranker_reads_further_for_a_question_in_another_language(real, question, reads_all):
+    rooms = numbered(*(f"The landlord repairs the tenant's roof over room {n}." for n in range(20)))
+    found = hits(real, [entry(rooms)], question)
+    assert len(found) == 20
+    assert all(hit.odds is not None for hit in found) == reads_all
+
+
 def test_the_real_models_prefer_the_file_with_a_word_of_the_question_in_its_name(real):
     files = [
         entry("Pay for the survey.\n\nPay for repairs.\n\nPay for insurance.", "mortgagor.txt"),

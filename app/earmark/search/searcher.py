@@ -296,7 +296,10 @@ class Searcher:
         openings = self._hits({d << DOCUMENT_SHIFT: 0.0 for d in firsts}, {}, ())
         matched = {hit.place: hit for hit in hits}
         places = {hit.place for hit in openings}
-        few = {h.place: matched.get(h.place, h) for h in (*hits[:_RERANKED], *openings)}
+        # Meaning alone ranks too roughly for the right clause to be among the first few.
+        is_foreign = query.is_foreign_to(" ".join(hit.clause.with_heading for hit in hits))
+        best = hits[: _SHORTLIST if is_foreign else _RERANKED]
+        few = {h.place: matched.get(h.place, h) for h in (*best, *openings)}
 
         def shown(hit: Hit) -> str:
             name = hit.document if len(self._scope.names) > 1 else ""
