@@ -44,9 +44,17 @@ def test_auto_keeps_the_document_whole_and_quotes_the_best_passage_beside_the_qu
     reply = desk.ask("Who repairs the roof?")
     assert LEASE in desk.script.prompt
     passage = f'<passage source="lease.txt">\n{LEASE}\n</passage>'
-    asked = "Question: Who repairs the roof?\n\nBegin with the answer itself."
+    how = "Give the answer in a few words first. Add more only if it is needed."
+    asked = f"Question: Who repairs the roof?\n\n{how}"
     assert last_question(desk) == f"{passage}\n\n{asked}"
     assert reads(reply.coverage) == {"lease.txt": "whole"}
+
+
+def test_a_question_in_another_language_is_not_told_to_use_few_words(lease):
+    desk = lease()
+    desk.ask("Wann repariert der Landlord das Dach?")
+    assert ROOF in last_question(desk)
+    assert last_question(desk).endswith("the answer itself. Add more only if it is needed.")
 
 
 def test_a_reply_may_begin_with_any_word_beside_passages(lease):

@@ -16,12 +16,14 @@ from earmark.engine.messages import Piece, ReplyTokens, TemplateText, common_pre
 from earmark.errors import EarmarkError
 from earmark.host.model import RunningModel
 from earmark.library.template import THINK_OPEN, ToolWording
+from earmark.search.query import query_for
 
 VERSION = 7
 """Raise it when the same request would give another prompt, so that no stored review is reused."""
 MOST_CHARACTERS_PER_TOKEN = 16
 _MOST_PASSAGE_TOKENS = 1536
-_ANSWER_FIRST = "Begin with the answer itself."
+_BRIEF_ANSWER_FIRST = "Give the answer in a few words first. Add more only if it is needed."
+_ANSWER_FIRST = "Begin with the answer itself. Add more only if it is needed."
 
 
 class PromptTooLong(EarmarkError):
@@ -243,10 +245,18 @@ class Prompter:
             return tools.call_pieces(message.text, message.calls)
         if message.tokenizer != self.model.engine.loaded.tokenizer:
             asked = with_passages(message.text, message.passages)
-            instruction = message.instruction or (_ANSWER_FIRST if message.passages else "")
+            instruction = message.instruction or _usual_instruction(message)
             return [f"{asked}\n\n{instruction}" if instruction else asked]
         drops = self.model.template.drops_thinking or self.opens_thinking
         return [ReplyTokens(message.tokens, without_thinking=drops and message.has_thinking)]
+
+
+def _usual_instruction(message: Message) -> str:
+    """Asked for a few words, a model takes them from the passages, in the passages' language."""
+    if not message.passages:
+        return ""
+    given = " ".join(passage.text for passage in message.passages)
+    return _ANSWER_FIRST if query_for(message.text).is_foreign_to(given) else _BRIEF_ANSWER_FIRST
 
 
 def with_passages(question: str, passages: Sequence[Source]) -> str:

@@ -10,7 +10,7 @@ _MOST_TERMS = 64
 _COMMON_WEIGHT = 0.1
 """Of a word that is usually grammar. It may be the subject all the same, as "will" is."""
 _EARLIER_WEIGHT = 0.45
-_FEWEST_FOREIGN, _FOREIGN_SHARE = 3, 0.6
+_FOREIGN_SHARE = 0.6
 _WANTS_ALL = re.compile(
     r"\b(?:every|each|list|all (?:the|of|\d+|\w+s))\b|所有|每[一个個份张]|全部|すべて|全て|各",
     re.IGNORECASE,
@@ -41,8 +41,8 @@ class Query:
 
     def is_foreign_to(self, text: str) -> bool:
         """Whether the text lacks most of its words, as one in another language does."""
-        absent = len(self.terms.keys() - map(stem, terms(text)))
-        return absent >= _FEWEST_FOREIGN and absent > _FOREIGN_SHARE * len(self.terms)
+        absent = self.terms.keys() - map(stem, terms(text))
+        return len(absent) > _FOREIGN_SHARE * len(self.terms)
 
 
 def query_for(question: str) -> Query:

@@ -28,6 +28,8 @@ _EMBEDDED_ON_DEMAND = 8
 _BATCH = 8
 _SHORTLIST = 40
 _RERANKED, _MOST_OPENINGS = 12, 3
+_FEWEST_FOREIGN_TERMS = 3
+"""A word or two that no clause holds is as likely to be a greeting, which is not worth the wait."""
 _FUSED_WEIGHT = 30
 """What the rank by words and meaning still counts for beside the reranker's log-odds."""
 _NAMED_ODDS = 1.0
@@ -297,7 +299,8 @@ class Searcher:
         matched = {hit.place: hit for hit in hits}
         places = {hit.place for hit in openings}
         # Meaning alone ranks too roughly for the right clause to be among the first few.
-        is_foreign = query.is_foreign_to(" ".join(hit.clause.with_heading for hit in hits))
+        words = " ".join(hit.clause.with_heading for hit in hits)
+        is_foreign = len(query.terms) >= _FEWEST_FOREIGN_TERMS and query.is_foreign_to(words)
         best = hits[: _SHORTLIST if is_foreign else _RERANKED]
         few = {h.place: matched.get(h.place, h) for h in (*best, *openings)}
 
