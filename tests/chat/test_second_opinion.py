@@ -80,8 +80,6 @@ def test_the_passages_tip_a_yes_or_no_only_where_the_model_wavers(ask, monkeypat
             for event in run(job, stop):
                 if isinstance(event, Weighed):
                     chances = {ord("Y"): yes, ord("n"): 1 - yes}
-                    if "Therefore" in ask.desk.script.text_of(job.tokens):
-                        chances = {ord("N"): 1}  # asked again, it leaves its first answer standing
                     event = Weighed({token: chances.get(token, 0) for token in event.chances})
                 yield event
 

@@ -204,40 +204,6 @@ def test_a_no_stands_only_where_the_marker_is_far_less_likely(
     assert (reply.value, reply.unsure) == (value, unsure)
 
 
-@pytest.mark.parametrize(
-    ("at_first", "then", "value", "unsure", "looks_again"),
-    [
-        ({"Y": 0.1, "n": 0.9}, "Y", "yes", True, True),
-        ({"Y": 0.1, "n": 0.9}, "n", "no", False, True),
-        ({"Y": 0.1, "n": 0.9}, "N", "no", False, True),
-        ({"Y": 0.9, "N": 0.1}, "n", "no", True, True),
-        ({"Y": 0.9, "N": 0.1}, "N", None, False, True),
-        ({"Y": 0.01, "n": 0.99}, "Y", "no", False, False),
-        ({"Y": 0.9, "n": 0.1}, "n", "yes", False, False),
-    ],
-)
-def test_a_near_yes_is_decided_after_the_model_has_stated_what_the_passages_say(
-    lease, monkeypatch, at_first, then, value, unsure, looks_again
-):
-    desk = lease(name=catalog.DEFAULT, grounding="passages")
-    desk.script.insists, desk.script.model = False, lambda prompt: "The landlord mends it."
-    run, stated = ScriptedEngine.run, []
-
-    def weighing(engine, job, stop):
-        is_second = desk.script.text_of(job.tokens).endswith("it. Therefore, the answer is: ")
-        stated.append(is_second)
-        chances = {then: 1} if is_second else at_first
-        for event in run(engine, job, stop):
-            if isinstance(event, Weighed):
-                event = Weighed({token: chances.get(chr(token), 0) for token in event.chances})
-            yield event
-
-    monkeypatch.setattr(ScriptedEngine, "run", weighing)
-    reply = desk.ask("Is the roof kept in repair?", answer_type=answer_type("yes/no"))
-    assert (reply.value, reply.unsure, any(stated)) == (value, unsure, looks_again)
-    assert "mends" not in reply.text
-
-
 def test_a_reply_that_is_worded_like_a_refusal_is_an_answer(desk):
     text = "The fee is not included in the rent."
     desk = desk([text], grounding="auto")

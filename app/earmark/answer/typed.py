@@ -39,7 +39,6 @@ T = TypeVar("T")
 Steps = Generator[Progress | Notice | SavedBlocks | Delta, None, T]
 
 MARKER = "NOT FOUND"
-_YES, _NO = values.Value("Yes", "yes"), values.Value("No", "no")
 _IF_SILENT = f"If the documents do not answer this, reply {MARKER}."
 _MOST_VALUE_TOKENS = 80
 _QUOTED_OF_PASSAGES, _QUOTED_OF_DOCUMENTS = 10, 20
@@ -55,14 +54,6 @@ _DATE_OR_LENGTH = (
 )
 _LENGTH_AND_START = "Give the length of time, and the date from which it runs."
 _IS_IT_ANSWERED = "Do the passages answer exactly this question? Answer Yes or No."
-_STATE_IT_FIRST = (
-    "In one short sentence, say what the passages state on exactly this point, or that they do not "
-    f"mention it. Then answer Yes, No or {MARKER}."
-)
-_ONE_SENTENCE, _MOST_STATED_TOKENS = r"start: /[^.\n]+\./", 60
-_THEREFORE = " Therefore, the answer is:"
-_WORTH_STATING_ABOVE = -3.0
-"""The log-odds of "Yes" under which a sentence of the model's own would not change its mind."""
 _CLEARLY_A_LENGTH = 20
 """How many times likelier than "Date" the word "Length" must be. Most terms have both."""
 _USUAL_SILENCE, _SURELY_SILENT = 0.5, 0.25
@@ -161,44 +152,21 @@ class Asking:
         return Answer(value.value, value.unit, value.calculation, evidence, self.seen, verdict)
 
     def _yes_or_no(self) -> Steps[tuple[values.Value | None, bool]]:
-        silent, for_it, against = yield from self._silent_yes_no(finding.Fork(self.prompter))
-        scale = (1 - self._silence) / self._silence  # so that it wins where it is just enough
-        odds = log_odds(for_it, against + scale * silent) + self.opinion.on_yes()
-        value, unsure = None, abs(odds) < _UNSURE_WITHIN
-        if odds > 0:
-            return _YES, unsure
-        if against > scale * silent:
-            value = _NO
-        elif against > max(for_it, _PROBABLY_NO * silent):
-            value, unsure = _NO, True
-        can_reason = self.prompt.passages and finding.judges_itself(self.prompter)
-        if can_reason and odds > _WORTH_STATING_ABOVE:
-            reasoned = yield from self._told(_STATE_IT_FIRST)._after_stating()
-            if reasoned not in (None, value):
-                return reasoned, True
-        return value, unsure
-
-    def _after_stating(self) -> Steps[values.Value | None]:
-        """A model overlooks a clause that is worded unlike the question, until it has restated it.
-
-        It then also doubts clauses that are there, so the caller does not heed a None.
-        """
-        sampling = Sampling(max_tokens=_MOST_STATED_TOKENS, grammar=_ONE_SENTENCE)
-        said = yield from self._run([], sampling)
-        fork = finding.Fork(self.prompter, said.text + "..." * said.is_cut_off + _THEREFORE)
-        if len(self.prompt.tokens) + len(fork.lead) + 1 >= self.prompter.context:
-            return None
-        silent, for_it, against = yield from self._silent_yes_no(fork)
-        if silent >= max(for_it, against):
-            return None
-        return _YES if for_it > against else _NO
-
-    def _silent_yes_no(self, fork: finding.Fork) -> Steps[list[float]]:
-        """The chances that the marker, a yes and a no follow."""
+        fork = finding.Fork(self.prompter)
         marker = fork.tokens(MARKER)
         yes, no = fork.tokens("Yes", "yes"), fork.tokens("No", "no") - marker
         said = yield from self._run(fork.lead, Sampling(max_tokens=0, weigh=(*marker, *yes, *no)))
-        return [sum(said.chances[token] for token in each) for each in (marker, yes, no)]
+        silent, for_it, against = (sum(said.chances[t] for t in each) for each in (marker, yes, no))
+        scale = (1 - self._silence) / self._silence  # so that it wins where it is just enough
+        odds = log_odds(for_it, against + scale * silent) + self.opinion.on_yes()
+        unsure = abs(odds) < _UNSURE_WITHIN
+        if odds > 0:
+            return values.Value("Yes", "yes"), unsure
+        if against > scale * silent:
+            return values.Value("No", "no"), unsure
+        if against > max(for_it, _PROBABLY_NO * silent):
+            return values.Value("No", "no"), True
+        return None, unsure
 
     def _date(self, wanted: AnswerType) -> Steps[tuple[values.Value | None, bool]]:
         """Where the model sees only passages, it can give only a date that they hold."""
