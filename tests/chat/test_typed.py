@@ -221,6 +221,14 @@ def test_the_model_says_whether_its_free_reply_found_an_answer(lease):
     assert (doubted.status, doubted.unsure, doubted.notices) == ("answered", True, [finding.UNSURE])
 
 
+def test_an_answer_shows_the_nearest_passages_only_if_it_has_no_source(lease):
+    desk = lease("Ja, gewiss.", ROOF, grounding="passages")
+    uncited, cited = desk.ask("Is the roof repaired?"), desk.ask("Who repairs the roof?")
+    assert (uncited.status, uncited.sources) == ("answered", [])
+    assert ROOF in nearest_passages(uncited)[0].text
+    assert cited.sources and nearest_passages(cited) == []
+
+
 def test_a_model_that_is_not_known_to_judge_itself_is_not_asked(lease):
     assert lease(DECLINING).ask("Who paints the roof?").status == "answered"
 

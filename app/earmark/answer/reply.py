@@ -148,8 +148,9 @@ def with_citations(reply: Reply, mark: Callable[[int], str] = "[{}]".format) -> 
 
 
 def nearest_passages(reply: Reply) -> list[Source]:
-    """What a reply that found nothing shows in place of sources."""
-    return reply.passages[:_NEAREST] if reply.status == "not found" else []
+    """What a reply shows in place of sources, if it found nothing or none bears it out."""
+    is_uncited = not (reply.sources or reply.job) and reply.finish == "stop"
+    return reply.passages[:_NEAREST] if reply.status == "not found" or is_uncited else []
 
 
 def describe_work(reply: Reply) -> str:
