@@ -40,6 +40,7 @@ class ViewBar(QFrame):
             "Show the text as it was read",
             lambda: self.text_wanted.emit(self._as_text.isChecked()),
         )
+        self._as_text.hide()  # until a document is up, which would undo an earlier click
         page = row(self._number, self._count, gap=6)
         zoom = (smaller, self._scale, larger, self._fit)
         self.setLayout(row(page, None, *zoom, self._as_text, gap=1))
